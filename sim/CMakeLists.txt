@@ -30,70 +30,70 @@ add_library(tilefuse-sim-objects OBJECT
   decode/KernelNames.cpp
   decode/RegisterPacking.cpp
   decode/SpecialRegisters.cpp
-  driver/ContextApi.cpp
-  driver/CopyApi.cpp
-  driver/DeviceApi.cpp
   driver/Driver.cpp
-  driver/ErrorApi.cpp
-  driver/FunctionApi.cpp
-  driver/GraphApi.cpp
-  driver/LaunchApi.cpp
   driver/LaunchShape.cpp
   driver/LoadedModule.cpp
-  driver/MemoryApi.cpp
-  driver/ModuleApi.cpp
-  driver/ProcAddressApi.cpp
-  driver/SimulatorApi.cpp
   driver/Stream.cpp
-  driver/StreamApi.cpp
-  driver/TensorMapApi.cpp
   driver/WorkQueue.cpp
-  isa/Arithmetic.cpp
-  isa/AsyncCopy.cpp
-  isa/Atomic.cpp
-  isa/Bits.cpp
-  isa/BulkCopy.cpp
-  isa/ByteFormats.cpp
-  isa/ClusterWide.cpp
-  isa/Compare.cpp
-  isa/Control.cpp
-  isa/Convert.cpp
-  isa/ConvertPacked.cpp
-  isa/Fence.cpp
-  isa/FloatArithmetic.cpp
-  isa/HalfArithmetic.cpp
+  driver/api/ContextApi.cpp
+  driver/api/CopyApi.cpp
+  driver/api/DeviceApi.cpp
+  driver/api/ErrorApi.cpp
+  driver/api/FunctionApi.cpp
+  driver/api/GraphApi.cpp
+  driver/api/LaunchApi.cpp
+  driver/api/MemoryApi.cpp
+  driver/api/ModuleApi.cpp
+  driver/api/ProcAddressApi.cpp
+  driver/api/SimulatorApi.cpp
+  driver/api/StreamApi.cpp
+  driver/api/TensorMapApi.cpp
   isa/InstructionSet.cpp
-  isa/IntegerArithmetic.cpp
-  isa/LoadStore.cpp
-  isa/Matrix.cpp
-  isa/MatrixDescriptor.cpp
-  isa/MatrixMultiply.cpp
-  isa/Mbarrier.cpp
-  isa/Move.cpp
-  isa/TensorBox.cpp
-  isa/TensorCore.cpp
-  isa/TensorMapEdit.cpp
-  isa/WarpWide.cpp
-  isa/WarpgroupControl.cpp
-  isa/WarpgroupMultiply.cpp
-  machine/AsyncCopies.cpp
-  machine/BankConflicts.cpp
-  machine/Barriers.cpp
+  isa/arithmetic/Arithmetic.cpp
+  isa/arithmetic/Bits.cpp
+  isa/arithmetic/ByteFormats.cpp
+  isa/arithmetic/Compare.cpp
+  isa/arithmetic/Convert.cpp
+  isa/arithmetic/ConvertPacked.cpp
+  isa/arithmetic/FloatArithmetic.cpp
+  isa/arithmetic/HalfArithmetic.cpp
+  isa/arithmetic/IntegerArithmetic.cpp
+  isa/arithmetic/Move.cpp
+  isa/matrix/Matrix.cpp
+  isa/matrix/MatrixDescriptor.cpp
+  isa/matrix/MatrixMultiply.cpp
+  isa/matrix/TensorCore.cpp
+  isa/matrix/WarpgroupControl.cpp
+  isa/matrix/WarpgroupMultiply.cpp
+  isa/memory/AsyncCopy.cpp
+  isa/memory/Atomic.cpp
+  isa/memory/BulkCopy.cpp
+  isa/memory/LoadStore.cpp
+  isa/memory/TensorBox.cpp
+  isa/memory/TensorMapEdit.cpp
+  isa/sync/ClusterWide.cpp
+  isa/sync/Control.cpp
+  isa/sync/Fence.cpp
+  isa/sync/Mbarrier.cpp
+  isa/sync/WarpWide.cpp
   machine/Block.cpp
-  machine/BulkCopies.cpp
   machine/Cluster.cpp
-  machine/ClusterBarrier.cpp
   machine/ClusterQueue.cpp
   machine/Counters.cpp
   machine/Device.cpp
-  machine/GlobalMemory.cpp
   machine/Launch.cpp
-  machine/Mbarriers.cpp
-  machine/Memory.cpp
   machine/RegisterPool.cpp
-  machine/SpinWatch.cpp
   machine/Warp.cpp
   machine/Warpgroup.cpp
+  machine/memory/AsyncCopies.cpp
+  machine/memory/BankConflicts.cpp
+  machine/memory/BulkCopies.cpp
+  machine/memory/GlobalMemory.cpp
+  machine/memory/Memory.cpp
+  machine/sync/Barriers.cpp
+  machine/sync/ClusterBarrier.cpp
+  machine/sync/Mbarriers.cpp
+  machine/sync/SpinWatch.cpp
   ptx/Lexer.cpp
   ptx/Parser.cpp
   support/Error.cpp

@@ -2,7 +2,7 @@
 
 #include "DLPack.h"
 
-#include "Shapes.h"
+#include "Launch/Shapes.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #ifndef TILEFUSE_RUNTIME_MODULE_H
 #define TILEFUSE_RUNTIME_MODULE_H
 
-#include "PlanCache.h"
+#include "Launch/PlanCache.h"
 
 namespace tilefuse::runtime {
 

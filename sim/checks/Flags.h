@@ -5,7 +5,7 @@
 #define TILEFUSE_SIM_CHECKS_FLAGS_H
 
 #include "checks/VectorClock.h"
-#include "machine/Memory.h"
+#include "machine/memory/Memory.h"
 
 #include <unordered_map>
 

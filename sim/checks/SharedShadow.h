@@ -9,7 +9,7 @@
 #define TILEFUSE_SIM_CHECKS_SHAREDSHADOW_H
 
 #include "checks/VectorClock.h"
-#include "machine/Memory.h"
+#include "machine/memory/Memory.h"
 
 #include <memory>
 #include <unordered_map>

@@ -3,7 +3,7 @@
 #include "decode/InstructionDecoder.h"
 
 #include "decode/SpecialRegisters.h"
-#include "machine/Memory.h"
+#include "machine/memory/Memory.h"
 #include "support/Error.h"
 
 #include <algorithm>

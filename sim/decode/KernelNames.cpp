@@ -3,7 +3,7 @@
 #include "decode/KernelNames.h"
 
 #include "decode/SpecialRegisters.h"
-#include "machine/Memory.h"
+#include "machine/memory/Memory.h"
 
 #include <algorithm>
 #include <charconv>

@@ -3,8 +3,8 @@
 #ifndef TILEFUSE_SIM_DRIVER_LOADEDMODULE_H
 #define TILEFUSE_SIM_DRIVER_LOADEDMODULE_H
 
-#include "machine/GlobalMemory.h"
 #include "machine/Kernel.h"
+#include "machine/memory/GlobalMemory.h"
 #include "ptx/Syntax.h"
 
 #include <memory>

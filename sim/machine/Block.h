@@ -4,11 +4,11 @@
 #define TILEFUSE_SIM_MACHINE_BLOCK_H
 
 #include "checks/ExitChecks.h"
-#include "machine/Barriers.h"
 #include "machine/Launch.h"
-#include "machine/Mbarriers.h"
 #include "machine/RegisterPool.h"
 #include "machine/Warp.h"
+#include "machine/sync/Barriers.h"
+#include "machine/sync/Mbarriers.h"
 
 namespace tilefuse::sim {
 

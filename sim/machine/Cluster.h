@@ -6,9 +6,9 @@
 
 #include "checks/Flags.h"
 #include "machine/Block.h"
-#include "machine/BulkCopies.h"
-#include "machine/ClusterBarrier.h"
 #include "machine/ClusterQueue.h"
+#include "machine/memory/BulkCopies.h"
+#include "machine/sync/ClusterBarrier.h"
 #include "support/Random.h"
 
 #include <deque>

@@ -5,8 +5,8 @@
 
 #include "machine/Counters.h"
 #include "machine/Device.h"
-#include "machine/GlobalMemory.h"
 #include "machine/Kernel.h"
+#include "machine/memory/GlobalMemory.h"
 
 namespace tilefuse::sim {
 

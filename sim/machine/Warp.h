@@ -5,9 +5,9 @@
 
 #include "checks/MatrixRegisters.h"
 #include "checks/WarpClocks.h"
-#include "machine/AsyncCopies.h"
-#include "machine/SpinWatch.h"
 #include "machine/Warpgroup.h"
+#include "machine/memory/AsyncCopies.h"
+#include "machine/sync/SpinWatch.h"
 #include "support/Error.h"
 
 #include <cstring>

@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "DriverApi.h"
+#include "Device/DriverApi.h"
 
 #include <cstdio>
 #include <cstdlib>

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "DriverApi.h"
+#include "Device/DriverApi.h"
 #include "Support.h"
 
 #include <set>

@@ -2,7 +2,7 @@
 
 #include "FakeDriver.h"
 
-#include "DriverApi.h"
+#include "Device/DriverApi.h"
 
 #include <dlfcn.h>
 #include <mutex>

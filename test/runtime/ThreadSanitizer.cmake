@@ -21,7 +21,8 @@ list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
 add_library(tilefuse-runtime-tsan OBJECT ${runtime_sources})
 set_target_properties(tilefuse-runtime-tsan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(tilefuse-runtime-tsan PUBLIC
-  ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/sim/include)
+  ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/runtime/src
+  ${PROJECT_SOURCE_DIR}/sim/include)
 target_compile_definitions(tilefuse-runtime-tsan PRIVATE
   $<TARGET_PROPERTY:tilefuse-runtime,COMPILE_DEFINITIONS>)
 target_link_libraries(tilefuse-runtime-tsan PUBLIC tilefuse-schema ${CMAKE_DL_LIBS})

@@ -7,30 +7,31 @@ add_custom_command(
 
 tilefuse_tool(tilefuse
   SOURCES
-    BenchCommand.cpp
-    ChildProcess.cpp
-    Compare.cpp
-    CompileCommand.cpp
     Elements.cpp
-    Executable.cpp
-    ExplainCommand.cpp
-    Inputs.cpp
     Main.cpp
     Messages.cpp
     Options.cpp
     OutputFiles.cpp
     Progress.cpp
-    RunCommand.cpp
     Setting.cpp
+    Commands/BenchCommand.cpp
+    Commands/CompileCommand.cpp
+    Commands/ExplainCommand.cpp
+    Commands/RunCommand.cpp
+    Commands/TuneCommand.cpp
+    Running/ChildProcess.cpp
+    Running/Compare.cpp
+    Running/Executable.cpp
+    Running/Inputs.cpp
+    Running/Trials.cpp
     TensorFiles/Npy.cpp
     TensorFiles/Safetensors.cpp
     TensorFiles/TensorFile.cpp
     TensorFiles/Zip.cpp
-    Trials.cpp
-    TuneCommand.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/Options.inc
   LINKS TilefuseCache TilefuseCompiler TilefuseImport TilefuseReport tilefuse-runtime
     LLVMOption ZLIB::ZLIB)
+target_include_directories(tilefuse PRIVATE .)
 target_include_directories(tilefuse SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # The runtime loads the simulator by name, so no link orders its build.
 add_dependencies(tilefuse tilefuse-sim)

@@ -1,6 +1,6 @@
 //===- Main.cpp - The tilefuse tool ---------------------------------------===//
 
-#include "Commands.h"
+#include "Commands/Commands.h"
 #include "Messages.h"
 #include "llvm/Support/Signals.h"
 

@@ -2,8 +2,8 @@
 
 #include "Setting.h"
 
-#include "Executable.h"
 #include "Messages.h"
+#include "Running/Executable.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 

@@ -1,9 +1,20 @@
 tilefuse_library(TilefuseTileFusions PCH lowering
   SOURCES
-    Attention.cpp ByteCasts.cpp ChainedMatmul.cpp Contraction.cpp
-    FormulaEmitter.cpp Grid.cpp KernelBuilder.cpp KernelLibrary.cpp
-    KeyTiles.cpp OnlineSoftmax.cpp OperandQueue.cpp Operands.cpp Reduction.cpp
-    TileFusions.cpp Tiler.cpp
+    ByteCasts.cpp
+    FormulaEmitter.cpp
+    Grid.cpp
+    KernelBuilder.cpp
+    KernelLibrary.cpp
+    TileFusions.cpp
+    Tiler.cpp
+    MainLoops/Attention.cpp
+    MainLoops/ChainedMatmul.cpp
+    MainLoops/Contraction.cpp
+    MainLoops/KeyTiles.cpp
+    MainLoops/OnlineSoftmax.cpp
+    MainLoops/OperandQueue.cpp
+    MainLoops/Operands.cpp
+    MainLoops/Reduction.cpp
   LINKS
     TilefuseGraphAnalysis TilefusePlan MLIRArithDialect MLIRMathDialect MLIRPass
     MLIRSCFDialect)

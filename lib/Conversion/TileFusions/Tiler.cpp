@@ -2,11 +2,11 @@
 
 #include "Tiler.h"
 
-#include "Attention.h"
-#include "ChainedMatmul.h"
-#include "Contraction.h"
 #include "FormulaEmitter.h"
-#include "Reduction.h"
+#include "MainLoops/Attention.h"
+#include "MainLoops/ChainedMatmul.h"
+#include "MainLoops/Contraction.h"
+#include "MainLoops/Reduction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tilefuse/Dialect/Graph/Analysis/Workspace.h"

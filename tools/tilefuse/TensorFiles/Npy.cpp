@@ -7,10 +7,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Npy.h"
+#include "TensorFiles/Npy.h"
 
-#include "../Elements.h"
-#include "../Messages.h"
+#include "Elements.h"
+#include "Messages.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"

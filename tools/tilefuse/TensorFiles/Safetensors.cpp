@@ -7,10 +7,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Safetensors.h"
+#include "TensorFiles/Safetensors.h"
 
-#include "../Elements.h"
-#include "../Messages.h"
+#include "Elements.h"
+#include "Messages.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/JSON.h"

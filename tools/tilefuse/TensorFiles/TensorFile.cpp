@@ -1,12 +1,12 @@
 //===- TensorFile.cpp - A file of one tensor, or of several ---------------===//
 
-#include "TensorFile.h"
+#include "TensorFiles/TensorFile.h"
 
-#include "../Elements.h"
-#include "../Messages.h"
-#include "Npy.h"
-#include "Safetensors.h"
-#include "Zip.h"
+#include "Elements.h"
+#include "Messages.h"
+#include "TensorFiles/Npy.h"
+#include "TensorFiles/Safetensors.h"
+#include "TensorFiles/Zip.h"
 #include "tilefuse/Import/OnnxTensorFile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"

@@ -1,26 +1,53 @@
 tilefuse_library(TilefuseGraphTransforms PCH core
   SOURCES
-    AliasOutputs.cpp
-    Attention/ChainMatmuls.cpp Attention/Statistics.cpp
-    Attention/DeferNormalization.cpp Attention/DeriveMasks.cpp
-    Attention/Elements.cpp Attention/FormOnlineSoftmax.cpp
-    Attention/KeyRange.cpp Attention/MaskAnalysis.cpp Attention/Softmax.cpp
+    Attention/ChainMatmuls.cpp
+    Attention/DeferNormalization.cpp
+    Attention/DeriveMasks.cpp
+    Attention/Elements.cpp
+    Attention/FormOnlineSoftmax.cpp
+    Attention/KeyRange.cpp
+    Attention/MaskAnalysis.cpp
+    Attention/Softmax.cpp
+    Attention/Statistics.cpp
     Attention/Tables.cpp
-    Differentiate.cpp Gradients/AttentionRule.cpp Gradients/CancelledShifts.cpp
-    Gradients/PointwiseRules.cpp Gradients/SumRules.cpp Gradients/Sweep.cpp
-    Gradients/Tensor.cpp Gradients/ViewRules.cpp
-    FactorScales.cpp PackWeights.cpp FitOperands.cpp
-    FoldBatches.cpp
-    SplitReductions.cpp
-    FuseOps.cpp Fusion/Epilogues.cpp Fusion/InPlace.cpp Fusion/Kernels.cpp
-    Fusion/Cuts.cpp Fusion/Siblings.cpp Fusion/StreamedOps.cpp
-    Fusion/LaunchOrder.cpp Fusion/MinCut.cpp Fusion/Recompute.cpp
-    LowerPrecision.cpp
-    MeetMemoryBudget.cpp Budget/Liveness.cpp Budget/RegionSlice.cpp
-    MergeProjections.cpp
-    PairHalves.cpp
-    ScheduleFusions.cpp Scheduling/Contraction.cpp Scheduling/ForcedSchedule.cpp
-    Scheduling/Attention.cpp Scheduling/Pointwise.cpp Scheduling/Reduction.cpp
-    Scheduling/Alignment.cpp Scheduling/Search.cpp Scheduling/Tuning.cpp
-    SimplifyGraph.cpp
+    Budget/Liveness.cpp
+    Budget/MeetMemoryBudget.cpp
+    Budget/RegionSlice.cpp
+    Fusion/Cuts.cpp
+    Fusion/Epilogues.cpp
+    Fusion/FuseOps.cpp
+    Fusion/InPlace.cpp
+    Fusion/Kernels.cpp
+    Fusion/LaunchOrder.cpp
+    Fusion/MinCut.cpp
+    Fusion/Recompute.cpp
+    Fusion/Siblings.cpp
+    Fusion/SplitReductions.cpp
+    Fusion/StreamedOps.cpp
+    Gradients/AttentionRule.cpp
+    Gradients/CancelledShifts.cpp
+    Gradients/Differentiate.cpp
+    Gradients/PointwiseRules.cpp
+    Gradients/SumRules.cpp
+    Gradients/Sweep.cpp
+    Gradients/Tensor.cpp
+    Gradients/ViewRules.cpp
+    Precision/FactorScales.cpp
+    Precision/FitOperands.cpp
+    Precision/LowerPrecision.cpp
+    Precision/PackWeights.cpp
+    Scheduling/Alignment.cpp
+    Scheduling/Attention.cpp
+    Scheduling/Contraction.cpp
+    Scheduling/ForcedSchedule.cpp
+    Scheduling/Pointwise.cpp
+    Scheduling/Reduction.cpp
+    Scheduling/ScheduleFusions.cpp
+    Scheduling/Search.cpp
+    Scheduling/Tuning.cpp
+    Simplification/AliasOutputs.cpp
+    Simplification/FoldBatches.cpp
+    Simplification/MergeProjections.cpp
+    Simplification/PairHalves.cpp
+    Simplification/SimplifyGraph.cpp
   LINKS TilefuseDevice TilefuseGraphAnalysis MLIRAnalysis MLIRPass MLIRTransforms)
