@@ -299,3 +299,20 @@ def chain_of_1200_ops(g):
     for _ in range(600):
         total = x - total.apply("Abs")
     g.output(total)
+
+
+@case_in(CASES, launches=40, max_artifact_bytes=2**19)
+def value_reused_through_views_40_times(g):
+    x = g.input(I32, 12, 12)
+    for level in range(40):
+        x = x.T * 3 + (x[:, ::-1] + level).apply("Abs")
+    g.output(x)
+
+
+@case_in(CASES, launches=80, max_artifact_bytes=2**18)
+def value_reused_through_products_40_times(g):
+    """Integers wrap, so the result is exact at any depth."""
+    x = g.input(I32, 12, 12)
+    for _ in range(40):
+        x = x @ g.input(I32, 12, 12) + g.input(I32, 12, 12) @ x
+    g.output(x)
