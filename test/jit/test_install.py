@@ -7,15 +7,11 @@ import shutil
 import subprocess
 
 import pytest
+from compilers import find_compiler
 from jit_api import BUILD_DIR, ROOT
 
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
 RIGHT = "0 of 40 results are wrong"
-
-
-def find_compiler(language):
-    description = max(BUILD_DIR.glob(f"CMakeFiles/*/CMake{language}Compiler.cmake"))
-    return re.search(rf'CMAKE_{language}_COMPILER "(.*)"', description.read_text())[1]
 
 
 def run(*command, status=0, **env):
@@ -54,7 +50,7 @@ def configure(example, prefix, status=0):
     return run(
         *("cmake", "-G", "Ninja", "-S", example, "-B", example / "build"),
         f"-DCMAKE_PREFIX_PATH={prefix}",
-        *(f"-DCMAKE_{name}_COMPILER={find_compiler(name)}" for name in ("C", "CXX")),
+        *(f"-DCMAKE_{name}_COMPILER={find_compiler(BUILD_DIR, name)}" for name in ("C", "CXX")),
         *(f"-DCMAKE_{name}_FLAGS={STRICT}" for name in ("C", "CXX")),
         status=status,
     )
@@ -64,7 +60,7 @@ def build_with_pkg_config(source, package, prefix):
     search = {"PKG_CONFIG_LIBDIR": str(prefix / "lib/pkgconfig")}
     flags = shlex.split(run("pkg-config", "--cflags", "--libs", package, **search))
     program = source.with_suffix("")
-    language = [find_compiler("C"), "-std=c99", *STRICT.split()]
+    language = [find_compiler(BUILD_DIR, "C"), "-std=c99", *STRICT.split()]
     run(*language, source, *flags, f"-Wl,-rpath,{prefix}/lib", "-o", program)
     return program
 
