@@ -8,7 +8,7 @@ import tilefuse
 import torch
 
 ROOT = Path(__file__).parents[2]
-sys.path[:0] = [str(ROOT / "examples/gpt2"), str(ROOT / "bench/models")]
+sys.path[:0] = [str(ROOT / folder) for folder in ("examples/gpt2", "bench/models", "test/docs")]
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Prints every ```mlir example of the dialects and the manual, as input for tilefuse-opt.
+"""Prints every ```mlir example of the dialects, as input for tilefuse-opt.
 
 usage: extract_examples.py ROOT MLIR_INCLUDE_DIR
 
@@ -59,8 +59,6 @@ def main():
     for definitions in sorted(root.glob("include/tilefuse/Dialect/*/IR/*Ops.td")):
         examples |= dict.fromkeys(read_op_examples(definitions, [root / "include", mlir_includes]))
     texts = [supply_values(example) for example in examples]
-    for page in sorted(root.glob("docs/*.md")):
-        texts += EXAMPLE.findall(page.read_text())
     print("\n// -----\n".join(texts))
 
 
