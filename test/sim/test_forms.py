@@ -2,6 +2,7 @@
 
 The simulator logs each tensor-core, asynchronous, barrier, shuffle and conversion form that it
 executes. This test fills one log from the witnesses' tests and one from our graphs.
+TILEFUSE_MORE_FORMS may name a further log of ours, such as the graph fuzzer's.
 """
 
 import os
@@ -66,6 +67,8 @@ def test_every_form_of_ours_has_a_witness(tmp_path):
     require_nvcc()
     witnessed = witnessed_forms(tmp_path / "witnessed.forms")
     ours = {form: case.name for case in FORM_CASES for form in forms_of(case, tmp_path / "case")}
+    if more := os.environ.get("TILEFUSE_MORE_FORMS"):
+        ours = dict.fromkeys(split_forms(Path(more).read_text()), more) | ours
     for family in (
         "mma",
         "wgmma",

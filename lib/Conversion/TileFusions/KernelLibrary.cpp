@@ -53,9 +53,7 @@ KernelLibrary::getVariants(FusionOp fusion) {
   FailureOr<FusedRegion> general = FusedRegion::analyze(fusion);
   if (failed(general))
     return failure();
-  if (llvm::all_of(
-          fusion.getBody()->getTerminator()->getOperands(),
-          [](Value result) { return product(getComputedShape(result)) == 0; }))
+  if (computesNothing(fusion))
     return MutableArrayRef(built);
 
   for (auto attribute : fusion.getSchedulesAttr().getAsRange<ScheduleAttr>()) {

@@ -156,8 +156,15 @@ Value Multiplier::multiply(Value lhs, Value rhs, Value sums,
   Value small =
       dot(left.high, right.low,
           dot(left.low, right.high, correction ? *correction : zeros));
-  if (correction)
+  Value addend = zeros;
+  if (correction) {
     *correction = small;
-  return arith::AddFOp::create(
-      b, sums, dot(left.high, right.high, correction ? zeros : small));
+  } else {
+    // An infinite operand makes its correction NaN. Any number will do instead.
+    Value lowest =
+        b.createSplat(getTileShape(sums.getType()),
+                      b.getF32FloatAttr(std::numeric_limits<float>::lowest()));
+    addend = arith::MaxNumFOp::create(b, small, lowest);
+  }
+  return arith::AddFOp::create(b, sums, dot(left.high, right.high, addend));
 }

@@ -30,6 +30,12 @@ Shape graph::getComputedShape(Value value) {
   return getShape(append ? append.getPiece() : value);
 }
 
+bool graph::computesNothing(FusionOp fusion) {
+  return llvm::all_of(
+      fusion.getBody()->getTerminator()->getOperands(),
+      [](Value result) { return product(getComputedShape(result)) == 0; });
+}
+
 static Index getOperandIndex(Operation *op, ArrayRef<Expr> index) {
   Value operand = op->getOperand(0);
   Shape shape = getShape(operand);

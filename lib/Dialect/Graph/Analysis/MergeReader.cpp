@@ -33,7 +33,7 @@ std::optional<MergeReader> MergeReader::find(FusionOp matmul,
   FusionOp next = getNextRegion(matmul);
   if (product.matmuls.empty() || !next || next.getOps<ReduceOp>().empty() ||
       !next.getSchedules() || next.getSchedulesAttr().size() != 1 ||
-      overwritesAnInput(next))
+      overwritesAnInput(next) || computesNothing(next))
     return std::nullopt;
   auto variant = cast<ScheduleAttr>(next.getSchedulesAttr()[0]);
   FailureOr<FusedRegion> region = FusedRegion::analyze(next);

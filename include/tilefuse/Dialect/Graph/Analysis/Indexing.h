@@ -49,6 +49,8 @@ bool swapsColumns(SwapOp swap, const Placement &operand,
 /// The shape of the part of a value that its op computes. An append is indexed
 /// by its piece, everywhere but in its store.
 Shape getComputedShape(mlir::Value value);
+/// Such a region gets no kernel.
+bool computesNothing(FusionOp fusion);
 
 /// The domain of a kernel of reductions: the kept axes, then the reduced ones.
 /// A value in it has an element for each point, or one for each row.
