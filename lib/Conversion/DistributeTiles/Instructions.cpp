@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
+#include "tilefuse/Support/ElementBytes.h"
 #include "tilefuse/Target/Device.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -13,10 +14,6 @@ using namespace mlir;
 using namespace tilefuse;
 
 static constexpr int64_t wordBytes = 4;
-
-static int64_t getBytes(Type type) {
-  return llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
-}
 
 static Type getVectorOrScalar(Type element, int64_t count) {
   return count == 1 ? element : VectorType::get(count, element);
@@ -88,7 +85,7 @@ Scalars InstructionEmitter::pack(ArrayRef<Value> values) {
   for (Value &value : stored)
     if (value.getType().isInteger(1))
       value = arith::ExtUIOp::create(b, b.getI8Type(), value);
-  int64_t bytes = getBytes(stored.front().getType());
+  int64_t bytes = getElementBytes(stored.front().getType());
   size_t perWord = std::clamp<size_t>(wordBytes / bytes, 1, stored.size());
   for (size_t first = 0; first < stored.size(); first += perWord) {
     Value group = join(ArrayRef(stored).slice(first, perWord));
@@ -103,9 +100,9 @@ Scalars InstructionEmitter::pack(ArrayRef<Value> values) {
 
 Scalars InstructionEmitter::unpack(ValueRange words, Type element) {
   Type stored = element.isInteger(1) ? b.getI8Type() : element;
-  int64_t wordsEach = llvm::divideCeil(getBytes(stored), wordBytes);
-  int64_t count =
-      wordsEach * getBytes(words.front().getType()) / getBytes(stored);
+  int64_t wordsEach = llvm::divideCeil(getElementBytes(stored), wordBytes);
+  int64_t count = wordsEach * getElementBytes(words.front().getType()) /
+                  getElementBytes(stored);
   Scalars values;
   for (size_t first = 0; first < words.size(); first += wordsEach)
     llvm::append_range(
@@ -215,7 +212,7 @@ Scalars InstructionEmitter::assembleUpdate(const Twine &text, size_t results,
 Scalars InstructionEmitter::loadGlobal(Address from, Type element,
                                        int64_t count, Value predicate,
                                        bool staysPut) {
-  Words words(b, count * getBytes(element));
+  Words words(b, count * getElementBytes(element));
   SmallVector<std::string> constraints(words.count,
                                        ("=" + words.constraint).str());
   constraints.emplace_back("l");
@@ -247,7 +244,8 @@ Scalars InstructionEmitter::loadGlobal(Address from, Type element,
 
 void InstructionEmitter::storeGlobal(Address to, ArrayRef<Value> values,
                                      Value predicate) {
-  Words words(b, int64_t(values.size()) * getBytes(values.front().getType()));
+  Words words(b, int64_t(values.size()) *
+                     getElementBytes(values.front().getType()));
   Scalars operands = pack(values);
   if (words.type != words.registerType)
     operands[0] = arith::ExtUIOp::create(b, words.registerType, operands[0]);
@@ -275,7 +273,7 @@ Value InstructionEmitter::getPointer(Address address) {
 
 Scalars InstructionEmitter::loadShared(Address from, Type element,
                                        int64_t count) {
-  int64_t bytes = count * getBytes(element);
+  int64_t bytes = count * getElementBytes(element);
   Words words(b, bytes);
   Value loaded = LLVM::LoadOp::create(
       b, getVectorOrScalar(words.type, words.count), getPointer(from), bytes);
@@ -285,7 +283,8 @@ Scalars InstructionEmitter::loadShared(Address from, Type element,
 void InstructionEmitter::storeShared(Address to, ArrayRef<Value> values) {
   Value packed = join(pack(values));
   LLVM::StoreOp::create(b, packed, getPointer(to),
-                        values.size() * getBytes(values.front().getType()));
+                        values.size() *
+                            getElementBytes(values.front().getType()));
 }
 
 void InstructionEmitter::copyAsync(Address to, Address from, int64_t bytes,

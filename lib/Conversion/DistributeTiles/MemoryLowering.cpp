@@ -18,17 +18,13 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::tile;
 
-static int64_t getBytes(Type type) {
-  return llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
-}
-
 /// How many consecutive registers one global access can move.
 static int64_t getVectorWidth(const MemoryLowering::Access &access,
                               Type element) {
   unsigned axis = access.layout.getRun(0) > 1 ? 0 : 1;
   return access.map.getVectorWidth(
-      axis,
-      std::min(access.layout.getRun(axis), vectorBytes / getBytes(element)));
+      axis, std::min(access.layout.getRun(axis),
+                     vectorBytes / getElementBytes(element)));
 }
 
 Expr MemoryLowering::getThreadCoordinate(ArrayRef<Coordinate> steps,
@@ -77,8 +73,8 @@ void MemoryLowering::forOwners(LayoutAttr layout, function_ref<void()> emit) {
 
 Address MemoryLowering::getGlobalAddress(Value buffer, const Expr &offset,
                                          Type element) {
-  Value pointer = indices.emitPointer(buffer, offset, getBytes(element));
-  int64_t bytes = offset.getOffset() * getBytes(element);
+  Value pointer = indices.emitPointer(buffer, offset, getElementBytes(element));
+  int64_t bytes = offset.getOffset() * getElementBytes(element);
   if (llvm::isInt<32>(bytes))
     return {pointer, int32_t(bytes)};
   return {indices.advance(pointer,
@@ -174,7 +170,7 @@ Scalars MemoryLowering::gather(const Access &access, const IndexMap &steps,
       from.pointer = indices.advance(
           from.pointer,
           indices.apply<arith::MulIOp>(
-              choice, indices.emit(stride * getBytes(element), wide)));
+              choice, indices.emit(stride * getElementBytes(element), wide)));
       vector = instructions.loadGlobal(from, element, width, isInside);
     }
     llvm::append_range(values, vector);
@@ -205,7 +201,7 @@ void MemoryLowering::copy(const Access &access, Value buffer, const Slot &slot,
       planSharedAccesses(access.layout, slot.type, /*mayUseMatrices=*/false);
   int64_t width = std::min<int64_t>(writes.front().registerCount,
                                     getVectorWidth(access, element));
-  int64_t bytes = width * getBytes(element);
+  int64_t bytes = width * getElementBytes(element);
   SmallVector<Coordinate> places = access.layout.getRegisters();
 
   forOwners(access.layout, [&] {

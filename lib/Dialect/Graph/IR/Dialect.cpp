@@ -109,10 +109,6 @@ Type graph::getElementType(Value value) {
   return cast<RankedTensorType>(value.getType()).getElementType();
 }
 
-int64_t graph::getElementBytes(Type elementType) {
-  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
-}
-
 //===----------------------------------------------------------------------===//
 // Signatures
 //===----------------------------------------------------------------------===//

@@ -64,7 +64,7 @@ Coordinate tile::getTileShape(Type tile) {
 }
 
 int64_t SharedType::getElementBytes() const {
-  return llvm::divideCeil(getElementType().getIntOrFloatBitWidth(), 8);
+  return tilefuse::getElementBytes(getElementType());
 }
 
 SharedType SharedType::orient(bool isTransposed) const {

@@ -71,8 +71,7 @@ LogicalResult SharedType::verify(EmitError emitError, int64_t slots,
     return emitError() << "a ring holds at least one integer or float";
   if (!swizzle)
     return success();
-  auto bytes =
-      int64_t(llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8));
+  int64_t bytes = tilefuse::getElementBytes(elementType);
   int64_t panel = swizzle.getPanel(), lines = shape[1 - swizzle.getAxis()];
   if (swizzle.getUnit() < bytes ||
       shape[swizzle.getAxis()] * bytes % panel != 0)

@@ -17,10 +17,6 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::tile;
 
-static int64_t getElementBytes(Type element) {
-  return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
-}
-
 static RankedTensorType getTileType(Value tile) {
   return cast<RankedTensorType>(tile.getType());
 }

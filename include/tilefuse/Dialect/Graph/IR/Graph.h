@@ -12,6 +12,7 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "tilefuse/Index/IndexMap.h"
+#include "tilefuse/Support/ElementBytes.h"
 
 namespace tilefuse::graph {
 
@@ -26,8 +27,7 @@ mlir::Type getBoolTypeLike(mlir::Type type);
 Shape getShape(mlir::Type type);
 inline Shape getShape(mlir::Value value) { return getShape(value.getType()); }
 mlir::Type getElementType(mlir::Value value);
-/// The bytes that an element takes in memory; a boolean takes one.
-int64_t getElementBytes(mlir::Type elementType);
+using tilefuse::getElementBytes;
 /// Whether it is one of the 8-bit types, which have no arithmetic but matmul.
 inline bool isByteType(mlir::Type elementType) {
   return elementType.getIntOrFloatBitWidth() == 8;

@@ -13,6 +13,7 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "tilefuse/Index/IndexMap.h"
+#include "tilefuse/Support/ElementBytes.h"
 
 namespace tilefuse::tile {
 
