@@ -35,6 +35,9 @@ struct IndexMap {
 
   /// The variables that the value or a condition uses.
   uint64_t getVariableMask() const;
+  bool uses(unsigned variable) const {
+    return (getVariableMask() >> variable & 1) != 0;
+  }
 
   /// Replaces the variables; `values` are in terms of `newExtents`' variables.
   IndexMap compose(llvm::ArrayRef<Expr> values, Shape newExtents) const;

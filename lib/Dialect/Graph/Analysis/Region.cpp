@@ -354,8 +354,7 @@ static int64_t countSharedHeads(const FusedRegion &region) {
     point[axis] = Expr::variable(axis, heads / shared) * shared +
                   Expr::variable(axis + 1, shared);
     auto differs = [&](const FormulaNode &node) {
-      return (node.map.compose(point, {}).getVariableMask() >> (axis + 1) &
-              1) != 0;
+      return node.map.compose(point, {}).uses(axis + 1);
     };
     auto hasOwnKeys = [&](const FusedRegion::Attention::Product &product) {
       return llvm::any_of(product.keys.nodes, differs);
@@ -461,7 +460,7 @@ SmallVector<unsigned> FusedRegion::findRowLoads() const {
   unsigned row = domain.size() - 2, column = row + 1;
   for (auto [number, node] : llvm::enumerate(results.nodes))
     if (node.kind == FormulaNode::Kind::Load && node.map.value.uses(column) &&
-        (node.map.getVariableMask() >> row & 1) == 0 && numbers.size() < most)
+        !node.map.uses(row) && numbers.size() < most)
       numbers.push_back(number);
   return numbers;
 }

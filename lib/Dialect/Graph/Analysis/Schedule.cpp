@@ -197,7 +197,7 @@ int64_t Schedule::getValueColumns() const {
 int64_t graph::getRunOfRepeats(const FormulaNode &load, unsigned variable) {
   constexpr int64_t longest = 512;
   const IndexMap &map = load.map;
-  if ((map.getVariableMask() >> variable & 1) == 0)
+  if (!map.uses(variable))
     return 1;
   unsigned within = map.extents.size();
   Index point = getIdentityIndex(map.extents);
@@ -206,7 +206,7 @@ int64_t graph::getRunOfRepeats(const FormulaNode &load, unsigned variable) {
     point[variable] =
         Expr::variable(variable, ceilDiv(map.extents[variable], next)) * next +
         Expr::variable(within, next);
-    if ((map.compose(point, {}).getVariableMask() >> within & 1) != 0)
+    if (map.compose(point, {}).uses(within))
       break;
   }
   return run;

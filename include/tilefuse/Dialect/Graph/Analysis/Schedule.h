@@ -64,8 +64,7 @@ struct Schedule {
 /// others are the same at every value of the loop's `variable`, and are loaded
 /// once.
 inline bool isStaged(const FormulaNode &load, unsigned variable) {
-  return load.kind == FormulaNode::Kind::Load &&
-         (load.map.getVariableMask() >> variable & 1) != 0;
+  return load.kind == FormulaNode::Kind::Load && load.map.uses(variable);
 }
 
 /// Returns the largest power of two r such that a load which changes with
