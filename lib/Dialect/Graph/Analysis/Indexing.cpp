@@ -252,6 +252,18 @@ ReductionDomain::place(Operation *op, const Placement &operand) const {
   return result;
 }
 
+bool graph::isAnchor(Operation *op) {
+  return isa<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp>(op);
+}
+
+bool graph::isElementwise(Operation *op) {
+  return op && (op->hasTrait<Pointwise>() || op->hasTrait<View>());
+}
+
+bool graph::isPlainView(Operation *op) {
+  return op && op->hasTrait<View>() && !isa<ConcatOp>(op);
+}
+
 bool graph::isBijective(Operation *op) {
   if (auto broadcast = dyn_cast<BroadcastOp>(op))
     return product(getShape(broadcast.getOperand())) ==

@@ -287,8 +287,7 @@ private:
       }
       if (!source) {
         bool isKnown = sums.contains(op.getResult(0)) || isScoreProduct(&op);
-        if (isa<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp>(op) &&
-            !isKnown)
+        if (isAnchor(&op) && !isKnown)
           return op.emitOpError(
               "cannot share a kernel with the rest of its region");
         continue;

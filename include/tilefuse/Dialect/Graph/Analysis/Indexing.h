@@ -71,6 +71,16 @@ struct ReductionDomain {
                                  const Placement &operand) const;
 };
 
+/// Whether a kernel is built around the op: a matmul, attention, a chained
+/// matmul or a reduction. The ops that follow it there are its epilogue.
+bool isAnchor(mlir::Operation *op);
+
+/// Whether `op` is pointwise or a view. It may be null.
+bool isElementwise(mlir::Operation *op);
+
+/// Whether `op` is any view but a concat. It may be null.
+bool isPlainView(mlir::Operation *op);
+
 /// Whether the op pairs operand and result elements one to one.
 bool isBijective(mlir::Operation *op);
 

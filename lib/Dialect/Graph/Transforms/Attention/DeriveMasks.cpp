@@ -235,7 +235,7 @@ static void replaceAffineTables(Value scores) {
     Operation *op = values[next].getDefiningOp();
     if (auto constant = dyn_cast_if_present<ConstantOp>(op))
       constants.push_back(constant);
-    else if (op && (op->hasTrait<Pointwise>() || op->hasTrait<View>()))
+    else if (isElementwise(op))
       values.insert_range(op->getOperands());
   }
   for (ConstantOp constant : constants) {

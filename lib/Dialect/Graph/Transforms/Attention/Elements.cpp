@@ -20,10 +20,6 @@ bool Element::uses(unsigned variable) const {
                       [&](const Expr &expr) { return expr.uses(variable); });
 }
 
-bool graph::isPlainView(Operation *op) {
-  return op && op->hasTrait<View>() && !isa<ConcatOp>(op);
-}
-
 bool graph::isBijectiveView(Operation *op) {
   return isPlainView(op) && isBijective(op);
 }

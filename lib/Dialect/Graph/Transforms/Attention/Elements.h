@@ -27,8 +27,6 @@ struct Element {
   bool operator==(const Element &other) const = default;
 };
 
-/// Any view but a concat.
-bool isPlainView(mlir::Operation *op);
 bool isBijectiveView(mlir::Operation *op);
 bool isFloatCast(mlir::Operation *op);
 /// A float cast that changes no value.

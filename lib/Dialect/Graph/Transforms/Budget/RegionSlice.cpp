@@ -14,9 +14,10 @@ using namespace tilefuse::graph;
 // Dropping results
 //===----------------------------------------------------------------------===//
 
-static bool isAnchor(Operation *op) {
-  return op->getNumOperands() > 0 && !op->hasTrait<Pointwise>() &&
-         !op->hasTrait<View>() && !isa<GatherOp, YieldOp>(op);
+/// True of an anchor, a statistic of attention, and an append.
+static bool needsOwnSchedule(Operation *op) {
+  return op->getNumOperands() > 0 && !isElementwise(op) &&
+         !isa<GatherOp, YieldOp>(op);
 }
 
 /// Returns a copy, just before the region, that has only the `kept` results.
@@ -52,7 +53,8 @@ static bool adaptSchedules(FusionOp copy, FusionOp original) {
   FailureOr<FusedRegion> whole = FusedRegion::analyze(original);
   if (failed(region) || failed(whole))
     return false;
-  if (llvm::none_of(llvm::make_pointer_range(*copy.getBody()), isAnchor)) {
+  if (llvm::none_of(llvm::make_pointer_range(*copy.getBody()),
+                    needsOwnSchedule)) {
     copy.removeSchedulesAttr();
     return true;
   }
@@ -125,7 +127,9 @@ RegionSlice::RegionSlice(Value wanted, function_ref<bool(Value)> isKept)
   std::reverse(ops.begin(), ops.end());
 }
 
-bool RegionSlice::isElementwise() const { return llvm::none_of(ops, isAnchor); }
+bool RegionSlice::isElementwise() const {
+  return llvm::none_of(ops, needsOwnSchedule);
+}
 
 std::optional<RegionSlice> RegionSlice::of(Value result,
                                            function_ref<bool(Value)> isKept) {

@@ -30,7 +30,7 @@ public:
         level = joinPartner(op.getResult(0), first);
       else if (isa<SoftmaxStatisticOp>(op))
         level = tryToJoin(&op, level);
-      else if (isAnchor(&op) && !found.scores.ops.contains(&op))
+      else if (startsGroup(&op) && !found.scores.ops.contains(&op))
         level = startGroup(&op, level);
       else if (fuses && level != noLevel && !found.scores.ops.contains(&op))
         level = tryToJoin(&op, level);
@@ -59,8 +59,8 @@ private:
     uint64_t swapDistance = 0;
   };
 
-  static bool isAnchor(Operation *op) {
-    return isa<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp, FusionOp>(op);
+  static bool startsGroup(Operation *op) {
+    return isAnchor(op) || isa<FusionOp>(op);
   }
 
   int joinPartner(Value second, Operation *first) {
@@ -284,7 +284,7 @@ private:
 
   /// An op at the end of an epilogue that would only add to the bytes stored.
   bool isBetterLeftToReaders(Operation *op) const {
-    if (isAnchor(op) || isa<SoftmaxStatisticOp>(op))
+    if (startsGroup(op) || isa<SoftmaxStatisticOp>(op))
       return false;
     Value result = op->getResult(0);
     auto member = found.members.find(result);

@@ -40,8 +40,7 @@ static SmallVector<Operation *> orderByUse(ArrayRef<Operation *> ops,
                                            DenseSet<Operation *> unplaced) {
   SmallVector<Operation *> ordered, path;
   for (Operation *root : ops) {
-    if (isa<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp>(root) ||
-        stored.contains(root->getResult(0)))
+    if (isAnchor(root) || stored.contains(root->getResult(0)))
       path.push_back(root);
     while (!path.empty()) {
       OperandRange operands = path.back()->getOperands();

@@ -22,10 +22,6 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
 
-static bool isElementwise(Operation *op) {
-  return op && (op->hasTrait<Pointwise>() || op->hasTrait<View>());
-}
-
 //===----------------------------------------------------------------------===//
 // What must not be recomputed
 //===----------------------------------------------------------------------===//

@@ -63,9 +63,7 @@ void graph::mergeSiblings(Block &graph, const DenseSet<Operation *> &regions) {
   std::map<std::tuple<Shape, Shape, size_t>, FusionOp> latest;
   for (FusionOp fusion : llvm::to_vector(graph.getOps<FusionOp>())) {
     if (!regions.contains(fusion) ||
-        llvm::any_of(
-            *fusion.getBody(),
-            llvm::IsaPred<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp>))
+        llvm::any_of(llvm::make_pointer_range(*fusion.getBody()), isAnchor))
       continue;
     FailureOr<FusedRegion> region = FusedRegion::analyze(fusion);
     if (failed(region))

@@ -8,6 +8,7 @@
 
 #include "../PassDevice.h"
 #include "../Shaping.h"
+#include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 #include "tilefuse/Target/Device.h"
 #include "llvm/ADT/SetVector.h"
@@ -84,7 +85,7 @@ static bool isBroadcastBack(ReduceOp op) {
     if (isa<BroadcastOp>(user) &&
         product(getShape(user->getResult(0))) == elements)
       return true;
-    if (user->hasTrait<Pointwise>() || user->hasTrait<View>())
+    if (isElementwise(user))
       reached.insert(user->user_begin(), user->user_end());
   }
   return false;
@@ -101,8 +102,7 @@ static int64_t getBytesPerElement(ReduceOp op) {
     if (isa_and_present<BroadcastOp, IotaOp, SizeOp>(producer) ||
         getSplatValue(reached[next]))
       continue;
-    if (producer && !isa<ConcatOp>(producer) &&
-        (producer->hasTrait<Pointwise>() || producer->hasTrait<View>()))
+    if (isElementwise(producer) && !isa<ConcatOp>(producer))
       reached.insert(producer->operand_begin(), producer->operand_end());
     else
       bytes += getElementBytes(getElementType(reached[next]));

@@ -28,13 +28,9 @@ using namespace tilefuse::graph;
 /// From the outermost to the innermost.
 using Views = SmallVector<Operation *, 4>;
 
-static bool hasOneSource(Operation *op) {
-  return op && op->hasTrait<View>() && !isa<ConcatOp>(op);
-}
-
 /// Returns what `value` is a view of.
 static Value peelViews(Value value, Views &views) {
-  while (hasOneSource(value.getDefiningOp()))
+  while (isPlainView(value.getDefiningOp()))
     value = views.emplace_back(value.getDefiningOp())->getOperand(0);
   return value;
 }
@@ -112,7 +108,7 @@ struct Dequantized {
     for (Operation *view : views)
       placement = getOperandReads(view, placement).front().placement;
     for (Operation *op = factor.getDefiningOp();
-         hasOneSource(op) || isa_and_present<CastOp>(op);
+         isPlainView(op) || isa_and_present<CastOp>(op);
          op = op->getOperand(0).getDefiningOp())
       placement = getOperandReads(op, placement).front().placement;
     return (shape[depthAxis] - 1).isNonNegative() &&

@@ -31,8 +31,7 @@ struct Order {
 } // namespace
 
 static bool isTransparent(Operation *op) {
-  return op->hasTrait<Pointwise>() ||
-         (op->hasTrait<View>() && !isa<ConcatOp>(op));
+  return op->hasTrait<Pointwise>() || isPlainView(op);
 }
 
 /// Gives nothing unless the constant has rows, and a new element at each step
