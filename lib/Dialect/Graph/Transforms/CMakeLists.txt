@@ -1,5 +1,6 @@
 tilefuse_library(TilefuseGraphTransforms PCH core
   SOURCES
+    Rewriting.cpp
     Attention/ChainMatmuls.cpp
     Attention/DeferNormalization.cpp
     Attention/DeriveMasks.cpp

@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "Softmax.h"
 #include "tilefuse/Dialect/Graph/Analysis/ScoreChain.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"

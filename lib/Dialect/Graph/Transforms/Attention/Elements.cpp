@@ -2,8 +2,6 @@
 
 #include "Elements.h"
 
-#include "../Shaping.h"
-
 #include <cmath>
 
 using namespace mlir;
@@ -54,12 +52,6 @@ bool graph::isSameElement(const Element &lhs, const Element &rhs) {
   return skip(lhs, isWideningCast) == skip(rhs, isWideningCast);
 }
 
-std::optional<Scalar> graph::findSplat(Value value) {
-  while (isPlainView(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return getSplatValue(value);
-}
-
 bool graph::isFloatSplat(Value value, double number) {
   std::optional<Scalar> splat = findSplat(value);
   return splat && isa<FloatType>(getElementType(value)) &&
@@ -86,37 +78,6 @@ std::optional<Scaling> graph::matchScaling(Operation *op) {
   return std::nullopt;
 }
 
-Value graph::createSplatLike(OpBuilder &builder, Scalar scalar, Value like) {
-  return createSplat(builder, like.getLoc(), scalar, getElementType(like),
-                     getShape(like));
-}
-
-Value graph::createCast(OpBuilder &builder, Value value, Type elementType) {
-  if (getElementType(value) == elementType)
-    return value;
-  return CastOp::create(builder, value.getLoc(),
-                        getTensorType(getShape(value), elementType), value);
-}
-
-Value graph::createBroadcast(OpBuilder &builder, Value value,
-                             ArrayRef<Expr> shape) {
-  return changeShape<BroadcastOp>(builder, value.getLoc(), value, shape);
-}
-
-Value graph::recreate(OpBuilder &builder, Operation *op, ValueRange operands,
-                      Type resultType) {
-  Operation *copy = builder.clone(*op);
-  copy->setOperands(operands);
-  copy->getResult(0).setType(resultType);
-  return copy->getResult(0);
-}
-
-Value graph::replayView(OpBuilder &builder, Operation *view, Value operand) {
-  return recreate(
-      builder, view, operand,
-      getTensorType(getShape(view->getResult(0)), getElementType(operand)));
-}
-
 bool graph::feedOnly(ArrayRef<Operation *> ops,
                      const DenseSet<OpOperand *> &uses) {
   SetVector<Operation *> reached(ops.begin(), ops.end());
@@ -128,11 +89,4 @@ bool graph::feedOnly(ArrayRef<Operation *> ops,
         reached.insert(use.getOwner());
   }
   return true;
-}
-
-void graph::eraseDeadOps(func::FuncOp graph) {
-  for (Block &block : graph.getBody())
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
 }

@@ -3,9 +3,8 @@
 #ifndef TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_ATTENTION_ELEMENTS_H
 #define TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_ATTENTION_ELEMENTS_H
 
-#include "mlir/IR/Builders.h"
+#include "../Rewriting.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
-#include "tilefuse/Dialect/Graph/IR/Semantics.h"
 
 namespace tilefuse::graph {
 
@@ -38,8 +37,6 @@ Element skipViewsAndCasts(Element element);
 /// Whether both are copies of one element, with no rounding between them.
 bool isSameElement(const Element &lhs, const Element &rhs);
 
-/// The one value that a splat constant, or any view of it, holds.
-std::optional<Scalar> findSplat(mlir::Value value);
 bool isFloatSplat(mlir::Value value, double number);
 
 /// A float multiplied or divided by a finite constant other than zero.
@@ -54,24 +51,9 @@ struct Scaling {
 };
 std::optional<Scaling> matchScaling(mlir::Operation *op);
 
-mlir::Value createSplatLike(mlir::OpBuilder &builder, Scalar scalar,
-                            mlir::Value like);
-mlir::Value createCast(mlir::OpBuilder &builder, mlir::Value value,
-                       mlir::Type elementType);
-mlir::Value createBroadcast(mlir::OpBuilder &builder, mlir::Value value,
-                            llvm::ArrayRef<Expr> shape);
-/// Copies `op`, which has one result, onto other operands.
-mlir::Value recreate(mlir::OpBuilder &builder, mlir::Operation *op,
-                     mlir::ValueRange operands, mlir::Type resultType);
-/// Copies a view onto a value of its operand's shape, and any element type.
-mlir::Value replayView(mlir::OpBuilder &builder, mlir::Operation *view,
-                       mlir::Value operand);
-
 /// Whether all that is computed from `ops`, element by element, ends in `uses`.
 bool feedOnly(llvm::ArrayRef<mlir::Operation *> ops,
               const llvm::DenseSet<mlir::OpOperand *> &uses);
-
-void eraseDeadOps(mlir::func::FuncOp graph);
 
 } // namespace tilefuse::graph
 

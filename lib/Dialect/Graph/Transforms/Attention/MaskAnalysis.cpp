@@ -17,11 +17,6 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
 
-static DenseElementsAttr getTable(Value value) {
-  auto constant = value.getDefiningOp<ConstantOp>();
-  return constant ? dyn_cast<DenseElementsAttr>(constant.getValue()) : nullptr;
-}
-
 static bool isBoolean(Value value) {
   return getElementType(value).isInteger(1);
 }
@@ -53,7 +48,7 @@ KeyRange MaskAnalysis::findKeys(Element element, ScalarTest test) {
     if (std::optional<KeyRange> keys = findKeysByLogic(element, truth))
       return *keys;
   }
-  if (DenseElementsAttr table = getTable(element.value))
+  if (DenseElementsAttr table = getConstant(element.value))
     return findKeysInTable(axis, table, element.index, test);
   if (element.is<ConcatOp>())
     return findKeysInPieces(element, test);
@@ -212,7 +207,7 @@ std::optional<Expr> MaskAnalysis::findFormula(Element element) {
     formula = size.getExpr();
   else if (std::optional<Scalar> splat = findSplat(element.value))
     formula = getWholeNumber(*splat, getHostType(element.value.getType()));
-  else if (DenseElementsAttr table = getTable(element.value))
+  else if (DenseElementsAttr table = getConstant(element.value))
     formula = fitTable(table, element.index);
   else if (op->hasTrait<Pointwise>())
     formula = findPointwiseFormula(element);

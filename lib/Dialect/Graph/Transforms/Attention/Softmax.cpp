@@ -250,13 +250,7 @@ bool WeightedSum::isMaskedRowTest(Element condition, bool truth,
 Value WeightedSum::orient(OpBuilder &builder, Value value) const {
   if (!isTransposed)
     return value;
-  Shape swapped = getShape(value);
-  swapLastTwo(swapped);
-  auto permutation = llvm::to_vector(llvm::seq<int64_t>(swapped.size()));
-  std::swap(permutation[swapped.size() - 2], permutation.back());
-  return builder.createOrFold<TransposeOp>(
-      value.getLoc(), getTensorType(swapped, getElementType(value)), value,
-      permutation);
+  return transposeMatrices(builder, value.getLoc(), value);
 }
 
 Value WeightedSum::createScores(OpBuilder &builder,

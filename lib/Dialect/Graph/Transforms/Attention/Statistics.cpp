@@ -2,7 +2,7 @@
 
 #include "Statistics.h"
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "Elements.h"
 
 using namespace mlir;

@@ -1,6 +1,7 @@
 //===- FuseOps.cpp - Builds the planned regions ---------------------------===//
 
 #include "../PassDevice.h"
+#include "../Rewriting.h"
 #include "FusionPlan.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/Builders.h"
@@ -10,12 +11,6 @@
 using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
-
-static void eraseDeadOps(Block &graph) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(graph)))
-    if (&op != graph.getTerminator() && op.use_empty())
-      op.erase();
-}
 
 /// Each output has its own buffer, so a kernel must write each. An output that
 /// is an input, a constant or another output gets a view to do the copying.
@@ -118,12 +113,12 @@ struct FuseOps : impl::FuseOpsBase<FuseOps> {
       return signalPassFailure();
 
     Block &graph = getOperation().front();
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     FailureOr<StreamedOps> scores = separateStreamedOps(graph);
     if (failed(scores))
       return signalPassFailure();
     // The last copy leaves the original unused.
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     giveOutputsOwnOps(graph);
     copyAliasedTables(getOperation());
     Epilogues epilogues = findEpilogues(graph, *scores, fuses);
@@ -154,7 +149,7 @@ struct FuseOps : impl::FuseOpsBase<FuseOps> {
         });
     DenseSet<Operation *> built(fusions.begin(), fusions.end());
     sortTopologically(&graph);
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     if (hasBackward)
       hoistSmallResults(getOperation());
     if (fuses)

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PassDevice.h"
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 #include "tilefuse/Target/Device.h"

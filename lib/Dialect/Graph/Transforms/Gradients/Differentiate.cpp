@@ -1,6 +1,6 @@
 //===- Differentiate.cpp - Reverse-mode gradients -------------------------===//
 
-#include "../Attention/Elements.h"
+#include "../Rewriting.h"
 #include "Sweep.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 #include "llvm/ADT/StringSet.h"

@@ -6,7 +6,7 @@
 
 #include "Sweep.h"
 
-#include "../Attention/Elements.h"
+#include "../Rewriting.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>

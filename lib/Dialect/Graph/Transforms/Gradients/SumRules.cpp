@@ -2,7 +2,7 @@
 
 #include "Sweep.h"
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 
 using namespace mlir;
 using namespace tilefuse;

@@ -2,7 +2,7 @@
 
 #include "Tensor.h"
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 
 using namespace mlir;
 using namespace tilefuse;
@@ -70,9 +70,7 @@ Tensor Tensor::transpose(ArrayRef<int64_t> permutation) const {
 }
 
 Tensor Tensor::transpose() const {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape().size()));
-  std::swap(order.end()[-2], order.back());
-  return transpose(order);
+  return with(transposeMatrices(*builder, builder->getLoc(), value));
 }
 
 Tensor Tensor::slice(size_t axis, const Expr &start, const Expr &size,
@@ -105,12 +103,11 @@ Tensor Tensor::concat(ArrayRef<Tensor> pieces, size_t axis) {
 }
 
 Tensor Tensor::replay(Operation *view, ValueRange operands) const {
-  Operation *copy = builder->clone(*view);
-  copy->setLoc(builder->getLoc());
-  copy->setOperands(operands);
-  Value result = copy->getResult(0);
-  result.setType(getTensorType(graph::getShape(result),
-                               graph::getElementType(operands.front())));
+  Value result =
+      recreate(*builder, view, operands,
+               getTensorType(graph::getShape(view->getResult(0)),
+                             graph::getElementType(operands.front())));
+  result.getDefiningOp()->setLoc(builder->getLoc());
   return with(result);
 }
 

@@ -7,7 +7,7 @@
 
 #include "Sweep.h"
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -8,8 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Attention/Elements.h"
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "mlir/IR/Matchers.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
@@ -166,13 +165,8 @@ private:
   }
 
   Value applyViews(const Dequantized &operand, Value value) {
-    for (Operation *view : llvm::reverse(operand.views)) {
-      Operation *copy = b.clone(*view);
-      copy->setOperand(0, value);
-      copy->getResult(0).setType(
-          getTensorType(getShape(view->getResult(0)), getElementType(value)));
-      value = copy->getResult(0);
-    }
+    for (Operation *view : llvm::reverse(operand.views))
+      value = replayView(b, view, value);
     return value;
   }
 

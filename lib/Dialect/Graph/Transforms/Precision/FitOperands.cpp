@@ -1,6 +1,7 @@
 //===- FitOperands.cpp - 8-bit operands as tensor cores take them ---------===//
 
 #include "../PassDevice.h"
+#include "../Rewriting.h"
 #include "mlir/IR/Builders.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
@@ -73,11 +74,8 @@ static Value storeAlongDepth(ImplicitLocOpBuilder &b, Value operand,
   Value copy =
       b.createBlock(&fusion.getRegion(), {}, source.getType(), b.getLoc())
           ->getArgument(0);
-  for (Operation *view : llvm::reverse(views)) {
-    Operation *clone = b.clone(*view);
-    clone->setOperand(0, copy);
-    copy = clone->getResult(0);
-  }
+  for (Operation *view : llvm::reverse(views))
+    copy = replayView(b, view, copy);
   YieldOp::create(b, isLeft ? copy : transpose(copy));
   b.setInsertionPointAfter(fusion);
   return isLeft ? fusion.getResult(0) : transpose(fusion.getResult(0));

@@ -1,5 +1,6 @@
 //===- LowerPrecision.cpp - Faster f32 matmuls ----------------------------===//
 
+#include "../Rewriting.h"
 #include "mlir/IR/Builders.h"
 #include "tilefuse/Dialect/Graph/IR/Semantics.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
@@ -47,10 +48,7 @@ static Value narrowWeights(Value value, Type narrow,
   Value result = converted;
   for (Operation *view : llvm::reverse(views)) {
     builder.setInsertionPoint(view);
-    Operation *copy = builder.clone(*view);
-    copy->setOperand(0, result);
-    result = copy->getResult(0);
-    result.setType(getTensorType(getShape(result), narrow));
+    result = replayView(builder, view, result);
   }
   return result;
 }

@@ -1,6 +1,6 @@
 //===- FoldBatches.cpp - One matmul for a batch that shares a matrix ------===//
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 

@@ -1,6 +1,6 @@
 //===- MergeProjections.cpp - One matmul for queries, keys and values -----===//
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 
 namespace tilefuse::graph {
@@ -27,11 +27,6 @@ struct Projection {
   }
 };
 } // namespace
-
-static DenseElementsAttr getConstant(Value value) {
-  auto constant = value.getDefiningOp<ConstantOp>();
-  return constant ? dyn_cast<DenseElementsAttr>(constant.getValue()) : nullptr;
-}
 
 /// Steps over a reshape that is the value's one use, and keeps its columns.
 static Value skipReshape(Value value) {

@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 
@@ -154,11 +154,8 @@ private:
         op->getOperands(), [&](Value operand) { return widen(operand, side); });
     if (isa<ReshapeOp>(op))
       return operands.front();
-    Operation *wide = builder.clone(*op);
-    wide->setOperands(operands);
-    wide->getResult(0).setType(
-        getTensorType(getShape(whole), getElementType(value)));
-    return wide->getResult(0);
+    return recreate(builder, op, operands,
+                    getTensorType(getShape(whole), getElementType(value)));
   }
 
   struct Use {

@@ -1,6 +1,6 @@
 //===- SimplifyGraph.cpp - Folds, and rewrites that help fusion -----------===//
 
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
@@ -168,10 +168,8 @@ struct GatherBeforeScale : OpRewritePattern<GatherOp> {
       SmallVector<Value> operands;
       for (Value operand : source->getOperands())
         operands.push_back(pick(builder, op, operand));
-      Operation *copy = builder.clone(*source);
-      copy->setOperands(operands);
-      copy->getResult(0).setType(getTensorType(result, element));
-      return copy->getResult(0);
+      return recreate(builder, source, operands,
+                      getTensorType(result, element));
     }
 
     Shape whole = getShape(table);
