@@ -25,11 +25,7 @@ double tilefuse::countElements(ArrayRef<Expr> shape,
 LogicalResult tilefuse::checkSizes(func::FuncOp graph,
                                    const SymbolValues &sizes) {
   Location nowhere = UnknownLoc::get(graph.getContext());
-  std::set<std::string> symbols;
-  for (Value input : graph.getArguments())
-    for (const Expr &dim : getShape(input))
-      dim.collectSymbols(symbols);
-  for (const std::string &symbol : symbols)
+  for (const std::string &symbol : getSymbols(graph))
     if (!sizes.contains(symbol))
       return emitError(nowhere, "the dimension '") << symbol << "' has no size";
   for (const Expr &condition : getRequirements(graph))

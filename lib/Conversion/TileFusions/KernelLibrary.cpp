@@ -2,7 +2,6 @@
 
 #include "KernelLibrary.h"
 
-#include "tilefuse/Dialect/Graph/Analysis/Boxes.h"
 #include "tilefuse/Dialect/Graph/Analysis/Workspace.h"
 
 using namespace mlir;
@@ -61,9 +60,7 @@ KernelLibrary::getVariants(FusionOp fusion) {
   for (auto attribute : fusion.getSchedulesAttr().getAsRange<ScheduleAttr>()) {
     Schedule schedule = Schedule::from(attribute);
     FusedRegion region = general->assuming(attribute.getMultiples());
-    StringRef misfit = schedule.findMisfit(region);
-    if (misfit.empty() && schedule.usesTma)
-      misfit = BoxFinder(region, schedule.groupsHeads(region)).findObstacle();
+    StringRef misfit = schedule.findMisfitOrObstacle(region);
     if (!misfit.empty())
       return fusion.emitOpError("cannot follow its schedule: ") << misfit;
 

@@ -2,6 +2,7 @@
 
 #include "tilefuse/Dialect/Graph/Analysis/Schedule.h"
 
+#include "tilefuse/Dialect/Graph/Analysis/Boxes.h"
 #include "tilefuse/Target/Device.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -118,6 +119,13 @@ StringRef Schedule::findMisfit(const FusedRegion &region) const {
   if (stages > mostStages || split > mostSplit)
     return "there are at most 16 stages and a split of at most 64";
   return findWarpgroupMisfit(*this, region);
+}
+
+StringRef Schedule::findMisfitOrObstacle(const FusedRegion &region) const {
+  StringRef misfit = findMisfit(region);
+  if (misfit.empty() && usesTma)
+    return BoxFinder(region, groupsHeads(region)).findObstacle();
+  return misfit;
 }
 
 std::pair<int64_t, int64_t>

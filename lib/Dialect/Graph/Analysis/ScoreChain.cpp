@@ -50,18 +50,23 @@ static bool canGiveScores(MatmulOp product) {
          isHeadSize(product.getDepth());
 }
 
-static std::optional<ScoreChain> traceChain(MatmulOp product, Value scores) {
-  Operation *last = scores.getDefiningOp();
+SetVector<Operation *> graph::findDependentOps(Operation *first,
+                                               Operation *last) {
   SetVector<Operation *> dependent;
-  dependent.insert(product);
-  for (Operation *op = product; op != last;) {
+  dependent.insert(first);
+  for (Operation *op = first; op != last;) {
     op = op->getNextNode();
     if (llvm::any_of(op->getOperands(), [&](Value operand) {
           return dependent.contains(operand.getDefiningOp());
         }))
       dependent.insert(op);
   }
+  return dependent;
+}
 
+static std::optional<ScoreChain> traceChain(MatmulOp product, Value scores) {
+  Operation *last = scores.getDefiningOp();
+  SetVector<Operation *> dependent = findDependentOps(product, last);
   Shape shape = getShape(scores);
   DenseMap<Operation *, Placement> placements{
       {last, {getIdentityIndex(shape), {}}}};

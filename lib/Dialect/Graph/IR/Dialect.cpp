@@ -125,6 +125,14 @@ std::string graph::getOutputName(func::FuncOp graph, unsigned index) {
   return name ? name.str() : "output" + std::to_string(index);
 }
 
+std::set<std::string> graph::getSymbols(func::FuncOp graph) {
+  std::set<std::string> symbols;
+  for (Value input : graph.getArguments())
+    for (const Expr &dim : getShape(input))
+      dim.collectSymbols(symbols);
+  return symbols;
+}
+
 Conditions graph::getRequirements(func::FuncOp graph) {
   Conditions conditions;
   if (auto declared = graph->getAttrOfType<ConditionsAttr>(requiresAttrName))

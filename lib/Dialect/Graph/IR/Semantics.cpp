@@ -450,7 +450,7 @@ SmallVector<int64_t, 4> graph::evaluateShape(Type type,
   return sizes;
 }
 
-static SmallVector<int64_t, 4> getRowMajorStrides(ArrayRef<int64_t> sizes) {
+SmallVector<int64_t, 4> graph::getRowMajorStrides(ArrayRef<int64_t> sizes) {
   SmallVector<int64_t, 4> strides(sizes.size(), 1);
   for (size_t axis = sizes.size(); axis-- > 1;)
     strides[axis - 1] = strides[axis] * sizes[axis];

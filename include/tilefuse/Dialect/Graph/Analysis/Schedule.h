@@ -33,6 +33,8 @@ struct Schedule {
   /// Returns why the tiler cannot build `region` this way, or nothing. With
   /// TMA, `BoxFinder::findObstacle` has a say too.
   llvm::StringRef findMisfit(const FusedRegion &region) const;
+  /// Asks both. It is too slow for a search to ask of each schedule.
+  llvm::StringRef findMisfitOrObstacle(const FusedRegion &region) const;
 
   /// Whether attention puts the heads that share their keys in one tile.
   bool groupsHeads(const FusedRegion &region) const {

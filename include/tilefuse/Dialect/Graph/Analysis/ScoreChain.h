@@ -22,6 +22,10 @@ struct ScoreChain {
   bool isTransposed = false;
 };
 
+/// `first`, and the ops up to `last` that depend on it, in the graph's order.
+llvm::SetVector<mlir::Operation *> findDependentOps(mlir::Operation *first,
+                                                    mlir::Operation *last);
+
 /// Finds a chain for `scores`, of shape [..., queries, keys], with a float
 /// product of a static depth from 1 to `mostHeadSize`. Its values may have
 /// other users.

@@ -37,6 +37,9 @@ inline bool isByteType(mlir::Type elementType) {
 std::string getInputName(mlir::func::FuncOp graph, unsigned index);
 std::string getOutputName(mlir::func::FuncOp graph, unsigned index);
 
+/// The symbolic dimensions that the inputs bind.
+std::set<std::string> getSymbols(mlir::func::FuncOp graph);
+
 /// The names of the result attributes that let an output alias an input.
 constexpr llvm::StringLiteral aliasAttrName = "graph.alias",
                               capacityAttrName = "graph.capacity";

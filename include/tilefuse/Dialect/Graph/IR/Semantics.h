@@ -55,6 +55,8 @@ void evaluatePointwise(mlir::Operation *op,
                        llvm::ArrayRef<const Scalar *> operands,
                        llvm::MutableArrayRef<Scalar> results);
 
+llvm::SmallVector<int64_t, 4> getRowMajorStrides(llvm::ArrayRef<int64_t> sizes);
+
 /// Where a view's elements are in its operand, both counted row-major.
 struct StridedView {
   llvm::SmallVector<int64_t, 4> sizes, strides;

@@ -57,13 +57,6 @@ static std::optional<int64_t> readWholeNumber(DenseElementsAttr table,
                         getHostType(table.getElementType()));
 }
 
-static SmallVector<int64_t> getStrides(ArrayRef<int64_t> shape) {
-  SmallVector<int64_t> strides(shape.size(), 1);
-  for (size_t dim = shape.size(); dim-- > 1;)
-    strides[dim - 1] = strides[dim] * shape[dim];
-  return strides;
-}
-
 std::optional<AffineTable> graph::fitAffineTable(DenseElementsAttr table) {
   std::optional<int64_t> offset =
       table.empty() ? std::nullopt : readWholeNumber(table, 0);
@@ -71,7 +64,7 @@ std::optional<AffineTable> graph::fitAffineTable(DenseElementsAttr table) {
     return std::nullopt;
   ArrayRef<int64_t> shape = table.getType().getShape();
   AffineTable affine{*offset, {}};
-  for (auto [size, stride] : llvm::zip_equal(shape, getStrides(shape)))
+  for (auto [size, stride] : llvm::zip_equal(shape, getRowMajorStrides(shape)))
     affine.slopes.push_back(
         size == 1 ? 0 : readWholeNumber(table, stride).value_or(0) - *offset);
 
@@ -180,7 +173,7 @@ static SmallVector<int64_t> listMatrices(ArrayRef<int64_t> shape,
                                          ArrayRef<Expr> index,
                                          std::optional<size_t> rowAxis,
                                          std::optional<size_t> columnAxis) {
-  SmallVector<int64_t> starts{0}, strides = getStrides(shape);
+  SmallVector<int64_t> starts{0}, strides = getRowMajorStrides(shape);
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (dim == rowAxis || dim == columnAxis)
       continue;
@@ -212,7 +205,7 @@ KeyRange graph::findKeysInTable(const KeyAxis &axis, DenseElementsAttr table,
     });
 
   ArrayRef<int64_t> shape = table.getType().getShape();
-  SmallVector<int64_t> strides = getStrides(shape);
+  SmallVector<int64_t> strides = getRowMajorStrides(shape);
   SmallVector<int64_t> starts = listMatrices(shape, index, rowAxis, columnAxis);
   int64_t rows = rowAxis ? shape[*rowAxis] : 1;
   int64_t columns = columnAxis ? shape[*columnAxis] : 1;

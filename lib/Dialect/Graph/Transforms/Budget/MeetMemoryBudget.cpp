@@ -161,10 +161,7 @@ static LogicalResult meetBudget(func::FuncOp graph, int64_t budget,
   // Time would otherwise grow with the square of the model's depth.
   constexpr size_t mostGrowth = 8;
   auto refuse = [&] { return emitError(UnknownLoc::get(graph.getContext())); };
-  std::set<std::string> symbols;
-  for (Value input : graph.getArguments())
-    for (const Expr &size : getShape(input))
-      size.collectSymbols(symbols);
+  std::set<std::string> symbols = getSymbols(graph);
   if (!symbols.empty())
     return refuse() << "a memory budget needs fixed sizes, but the dimension '"
                     << *symbols.begin() << "' is symbolic";

@@ -3,7 +3,6 @@
 #include "RegionSlice.h"
 
 #include "../Fusion/FusionPlan.h"
-#include "tilefuse/Dialect/Graph/Analysis/Boxes.h"
 #include "tilefuse/Dialect/Graph/Analysis/Schedule.h"
 
 using namespace mlir;
@@ -59,12 +58,7 @@ static bool adaptSchedules(FusionOp copy, FusionOp original) {
     return true;
   }
   auto serves = [&](ScheduleAttr variant) {
-    Schedule schedule = Schedule::from(variant);
-    return schedule.findMisfit(*region).empty() &&
-           (!schedule.usesTma ||
-            BoxFinder(*region, schedule.groupsHeads(*region))
-                .findObstacle()
-                .empty());
+    return Schedule::from(variant).findMisfitOrObstacle(*region).empty();
   };
   return region->domain == whole->domain &&
          region->getRowAxes() == whole->getRowAxes() &&

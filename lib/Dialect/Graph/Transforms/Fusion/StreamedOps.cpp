@@ -26,15 +26,7 @@ static bool paysToPair(ChainedMatmulOp first, ChainedMatmulOp second) {
 /// Puts `first` just before `second`, and what depends on it after that. Fails
 /// if that includes `second`.
 static LogicalResult bringTogether(Operation *first, Operation *second) {
-  SetVector<Operation *> dependent;
-  dependent.insert(first);
-  for (Operation *op = first; op != second;) {
-    op = op->getNextNode();
-    if (llvm::any_of(op->getOperands(), [&](Value operand) {
-          return dependent.contains(operand.getDefiningOp());
-        }))
-      dependent.insert(op);
-  }
+  SetVector<Operation *> dependent = findDependentOps(first, second);
   if (dependent.contains(second))
     return failure();
   for (Operation *op : llvm::reverse(dependent))
