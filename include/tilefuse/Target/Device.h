@@ -24,6 +24,9 @@ constexpr int64_t consumerRegisters = 232, producerRegisters = 40;
 /// The limits of a TMA box: its tensor's axes, and each of its own sizes.
 constexpr size_t mostBoxAxes = 5;
 constexpr int64_t mostBoxSize = 256;
+/// A ring in shared memory starts on bank 0, which keeps its swizzle free of
+/// conflicts.
+constexpr int64_t ringAlignment = 128;
 /// TMA and `wgmma` swizzle by address, in patterns that repeat this often.
 constexpr int64_t boxAlignment = 1024;
 

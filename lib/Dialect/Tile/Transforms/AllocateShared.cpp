@@ -35,11 +35,10 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
         return ring.lastUse < order[alloc];
       });
 
-      // Starting on bank 0 keeps the swizzles free of conflicts.
       int64_t alignment =
           llvm::any_of(alloc->getUsers(), llvm::IsaPred<QueueOp, StoreBoxOp>)
               ? boxAlignment
-              : 128;
+              : ringAlignment;
       int64_t begin = 0, bytes = alloc.getType().getBytes();
       auto *next = live.begin();
       for (; next != live.end() && next->begin < begin + bytes; ++next)

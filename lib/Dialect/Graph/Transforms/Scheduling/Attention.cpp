@@ -51,7 +51,6 @@ public:
     int64_t queryBytes = getQueryBytes(s), ring = s.stages * getStageBytes(s);
     if (s.usesTma)
       return queryBytes + ring + getBytesBesideQueues(s);
-    constexpr int64_t ringAlignment = 128;
     for (unsigned number : s.findKeyRows(region))
       ring += int64_t(llvm::alignTo(
           s.stages * s.depth * getElementBytes(region.lhs.nodes[number].type),

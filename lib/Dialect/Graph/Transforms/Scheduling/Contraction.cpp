@@ -35,7 +35,6 @@ public:
         })) {}
 
   int64_t getSharedBytes(const Schedule &s) const override {
-    constexpr int64_t ringAlignment = 128;
     int64_t rows = 0;
     for (unsigned load : rowLoads)
       rows += int64_t(llvm::alignTo(
