@@ -4,6 +4,7 @@
 
 #include "tilefuse/Dialect/Graph/Analysis/Region.h"
 #include "tilefuse/Dialect/Graph/Analysis/Storage.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace tilefuse::graph;
@@ -28,6 +29,24 @@ Repeats::Repeats(func::FuncOp graph) {
                          : candidates.emplace_back(fusion, number);
     ++number;
   }
+}
+
+std::string tilefuse::graph::getKernelName(FusionOp fusion, unsigned number) {
+  constexpr size_t mostWords = 4;
+  llvm::SmallSetVector<StringRef, mostWords> words;
+  if (!fusion.getOps<AttentionOp>().empty())
+    return "k" + std::to_string(number) + "_attention";
+  if (!fusion.getOps<ChainedMatmulOp>().empty())
+    return "k" + std::to_string(number) + "_chained_matmul";
+  for (Operation &op : *fusion.getBody())
+    if (isa<MatmulOp, ReduceOp, GatherOp>(op))
+      words.insert(op.getName().stripDialect());
+  for (Operation &op : *fusion.getBody())
+    if (op.hasTrait<Pointwise>() && !isa<CastOp>(op) &&
+        words.size() < mostWords)
+      words.insert(op.getName().stripDialect());
+  return "k" + std::to_string(number) + "_" +
+         (words.empty() ? "copy" : llvm::join(words, "_"));
 }
 
 std::string Repeats::getKernelName(FusionOp fusion) const {
