@@ -1,3 +1,5 @@
 tilefuse_library(TilefuseGraph PCH core
-  SOURCES Aliases.cpp Dialect.cpp Fold.cpp Ops.cpp Semantics.cpp Verify.cpp
+  SOURCES
+    Aliases.cpp Dialect.cpp Fold.cpp NumberFormats.cpp Ops.cpp Semantics.cpp
+    Verify.cpp
   LINKS TilefuseIndex MLIRFuncDialect MLIRInferTypeOpInterface MLIRSideEffectInterfaces)
