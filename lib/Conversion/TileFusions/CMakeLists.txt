@@ -5,6 +5,7 @@ tilefuse_library(TilefuseTileFusions PCH lowering
     Grid.cpp
     KernelBuilder.cpp
     KernelLibrary.cpp
+    PointwiseOps.cpp
     TileFusions.cpp
     Tiler.cpp
     MainLoops/Attention.cpp
