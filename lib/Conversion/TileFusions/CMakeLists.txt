@@ -1,10 +1,12 @@
 tilefuse_library(TilefuseTileFusions PCH lowering
   SOURCES
     ByteCasts.cpp
+    Epilogue.cpp
     FormulaEmitter.cpp
     Grid.cpp
     KernelBuilder.cpp
     KernelLibrary.cpp
+    PartialSums.cpp
     PointwiseOps.cpp
     TileFusions.cpp
     Tiler.cpp
