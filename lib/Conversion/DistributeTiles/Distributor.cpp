@@ -20,6 +20,11 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::tile;
 
+/// How many a thread holds of a tile, or of a scalar.
+static size_t countScalars(Type type) {
+  return isTile(type) ? getLayout(type).getRegisters().size() : 1;
+}
+
 static bool isFP8(Value value) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(value));
 }
@@ -187,10 +192,9 @@ private:
     auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
     if (!splat)
       return refuse(constant, "must be a splat in a kernel");
-    define(constant,
-           Scalars(
-               getLayout(constant.getType()).getRegisters().size(),
-               arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>())));
+    define(constant, Scalars(countScalars(constant.getType()),
+                             arith::ConstantOp::create(
+                                 b, splat.getSplatValue<TypedAttr>())));
   }
 
   /// Registers with the same operands, as after a broadcast, share one op.
@@ -209,9 +213,7 @@ private:
                                 getElementTypeOrSelf(op->getOperand(0))));
     if (isFP8(result) || llvm::any_of(op->getOperands(), isFP8))
       return refuse(op, "cannot take or give FP8, which only widens to f16");
-    size_t count = isTile(result.getType())
-                       ? getLayout(result.getType()).getRegisters().size()
-                       : 1;
+    size_t count = countScalars(result.getType());
     DenseMap<std::tuple<Value, Value, Value>, Value> known;
     Scalars results;
     for (size_t index = 0; index < count; ++index) {
@@ -374,7 +376,7 @@ private:
   void unflatten(ValueRange flat, ValueRange carried) {
     for (Value value : carried) {
       Type type = value.getType();
-      size_t count = isTile(type) ? getLayout(type).getRegisters().size() : 1;
+      size_t count = countScalars(type);
       ValueRange own = flat.take_front(count / countCarriedTogether(type));
       define(value, countCarriedTogether(type) > 1
                         ? instructions.unpack(own, getElementTypeOrSelf(type))
@@ -439,7 +441,7 @@ private:
   void lowerOp(scf::IfOp branch) {
     SmallVector<Type> types;
     for (Type type : branch.getResultTypes()) {
-      size_t count = isTile(type) ? getLayout(type).getRegisters().size() : 1;
+      size_t count = countScalars(type);
       if (size_t together = countCarriedTogether(type); together > 1)
         types.append(count / together, b.getI32Type());
       else

@@ -15,6 +15,13 @@ using namespace tilefuse;
 
 static constexpr int64_t wordBytes = 4;
 
+std::string tilefuse::listOperands(size_t first, size_t count) {
+  SmallVector<std::string> names;
+  for (size_t index = first; index < first + count; ++index)
+    names.push_back("$" + std::to_string(index));
+  return "{" + llvm::join(names, ", ") + "}";
+}
+
 static Type getVectorOrScalar(Type element, int64_t count) {
   return count == 1 ? element : VectorType::get(count, element);
 }
@@ -136,10 +143,8 @@ struct Words {
 
   /// Lists the operands from `$first` on.
   std::string getOperands(int64_t first) const {
-    SmallVector<std::string> names;
-    for (int64_t index = 0; index < count; ++index)
-      names.push_back("$" + std::to_string(first + index));
-    return count == 1 ? names.front() : "{" + llvm::join(names, ", ") + "}";
+    return count == 1 ? "$" + std::to_string(first)
+                      : listOperands(first, count);
   }
 
   int64_t count;

@@ -16,6 +16,9 @@ struct Address {
   int32_t offset = 0;
 };
 
+/// Operands of inline assembly, as a vector such as "{$2, $3}".
+std::string listOperands(size_t first, size_t count);
+
 /// Emits memory and tensor-core instructions, packing the scalars into their
 /// registers. A null `predicate` is true.
 class InstructionEmitter {

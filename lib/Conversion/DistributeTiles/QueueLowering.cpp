@@ -5,7 +5,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "tilefuse/Target/Device.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -195,10 +194,7 @@ void QueueLowering::forEachPanel(
     std::swap(origin[0], origin[1]);
   origin[1] = indices.apply<arith::AddIOp>(origin[1],
                                            indices.scale(part, map.getLines()));
-  SmallVector<std::string> coordinates;
-  for (size_t index = 0; index < origin.size(); ++index)
-    coordinates.push_back("$" + std::to_string(index + 2));
-  std::string box = "[$1, {" + llvm::join(coordinates, ", ") + "}]";
+  std::string box = "[$1, " + listOperands(2, origin.size()) + "]";
 
   int64_t width = map.getPanel() / slot.type.getElementBytes();
   for (int64_t start = 0; start < slot.type.getShape()[axis]; start += width) {

@@ -83,8 +83,7 @@ void Roles::setRegisters(StringRef direction, int64_t count) {
 void Roles::run(Body setUp, Body produce, Body consume) {
   inOneThread(isEqual(warp, 0), setUp);
   if (cluster > 1)
-    instructions.assemble("barrier.cluster.arrive.aligned;\n\t"
-                          "barrier.cluster.wait.aligned;");
+    syncCluster();
   else
     NVVM::Barrier0Op::create(b);
 
@@ -110,8 +109,12 @@ void Roles::emitConsumers(Body consume) {
     emitIf(isEqual(warpgroup, 0), [&] { takeTurn(); });
   // A block must outlive the arrivals that others make on its barriers.
   if (cluster > 1)
-    instructions.assemble("barrier.cluster.arrive.aligned;\n\t"
-                          "barrier.cluster.wait.aligned;");
+    syncCluster();
+}
+
+void Roles::syncCluster() {
+  instructions.assemble("barrier.cluster.arrive.aligned;\n\t"
+                        "barrier.cluster.wait.aligned;");
 }
 
 void Roles::syncConsumers() {

@@ -47,6 +47,7 @@ private:
   void inOneThread(mlir::Value isRightWarp, Body body);
   void setRegisters(llvm::StringRef direction, int64_t count);
   void emitConsumers(Body consume);
+  void syncCluster();
 
   mlir::ImplicitLocOpBuilder &b;
   IndexEmitter &indices;

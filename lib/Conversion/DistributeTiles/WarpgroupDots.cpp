@@ -5,19 +5,11 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "tilefuse/Target/Device.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::tile;
-
-static std::string listOperands(size_t first, size_t count) {
-  SmallVector<std::string> names;
-  for (size_t index = first; index < first + count; ++index)
-    names.push_back("$" + std::to_string(index));
-  return "{" + llvm::join(names, ", ") + "}";
-}
 
 // The fields restate the PTX manual's "Matrix Descriptor Format", and count in
 // units of 16 bytes. Groups of eight lines lie a stride apart. Only a
