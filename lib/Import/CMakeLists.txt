@@ -2,7 +2,7 @@ tilefuse_library(TilefuseImport PCH core
   SOURCES
     Aten/Aten.cpp Aten/AtenAttentionOps.cpp Aten/AtenLayoutOps.cpp
     Aten/AtenMathOps.cpp Aten/AtenNode.cpp Aten/AtenReductionOps.cpp
-    Aten/AtenScatterOps.cpp Aten/AtenWindowOps.cpp
+    Aten/AtenScatterOps.cpp Aten/AtenWindowOps.cpp Aten/ArrayIndices.cpp
     Builder/Attention.cpp Builder/Composites.cpp Builder/Einsum.cpp
     Builder/Gathers.cpp Builder/GraphBuilder.cpp Builder/KnownSizes.cpp
     Builder/Random.cpp Builder/Reductions.cpp Builder/Windows.cpp

@@ -1,5 +1,6 @@
 //===- AtenLayoutOps.cpp - ATen ops that make, move and pick --------------===//
 
+#include "ArrayIndices.h"
 #include "AtenNode.h"
 
 using namespace mlir;
@@ -259,40 +260,20 @@ static Value convertGather(Node &node) {
   return node.builder.gatherElements(x, node.getRanked("index"), axis);
 }
 
-/// NumPy's indexing by arrays. Their axes take the place of those that they
-/// index if those are adjacent, and otherwise come first.
 static Value convertIndex(Node &node) {
   GraphBuilder &b = node.builder;
   Value x = node.getTensor("self");
-  SmallVector<Value> indices = node.getTensors("indices"), picks;
-  if (node.hasFailed() || indices.size() > getShape(x).size())
-    return b.fail("has more indices than axes");
-  SmallVector<int64_t> order, others;
-  Shape joint;
-  indices.resize(getShape(x).size());
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    (index ? order : others).push_back(int64_t(axis));
-    if (!index)
-      continue;
-    if (getElementType(index).isInteger(1))
-      return b.fail("a mask gives a shape that depends on data");
-    picks.push_back(index);
-    joint = b.joinShapes(joint, getShape(index));
-  }
-  if (picks.size() == 1)
-    return b.gather(x, picks.front(), order.front());
+  std::optional<ArrayIndices> indices = ArrayIndices::read(node, x);
+  if (!indices)
+    return {};
+  if (indices->arrays.size() == 1)
+    return b.gather(x, indices->arrays.front(), indices->indexed.front());
 
-  Shape column = joint;
-  column.push_back(1);
-  for (Value &pick : picks)
-    pick = b.reshape(
-        b.broadcast(b.cast(pick, b.getType(ElementType::I64)), joint), column);
-  bool areAdjacent = order.back() - order.front() + 1 == std::ssize(order);
-  int64_t before = areAdjacent ? order.front() : 0, added = std::ssize(joint);
-  llvm::append_range(order, others);
-  Value picked =
-      b.gatherPoints(b.transpose(x, order), b.concat(picks, joint.size()), 0);
-  auto back = llvm::to_vector(llvm::seq(added + std::ssize(others)));
+  Value points = indices->stack(b);
+  Value picked = b.gatherPoints(b.transpose(x, indices->getOrder()), points, 0);
+  int64_t before = indices->countAxesBefore(),
+          added = std::ssize(indices->joint);
+  auto back = llvm::to_vector(llvm::seq(added + std::ssize(indices->others)));
   std::rotate(back.begin(), back.begin() + added,
               back.begin() + added + before);
   return b.transpose(picked, back);

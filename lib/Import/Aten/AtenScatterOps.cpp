@@ -1,5 +1,6 @@
 //===- AtenScatterOps.cpp - ATen ops that write at indices ----------------===//
 
+#include "ArrayIndices.h"
 #include "AtenNode.h"
 
 using namespace mlir;
@@ -48,38 +49,23 @@ static Value convertIndexPut(Node &node) {
   GraphBuilder &b = node.builder;
   Value x = node.getTensor("self"),
         values = node.getOperand("values", node.getType());
-  SmallVector<Value> indices = node.getTensors("indices"), picks;
-  if (node.hasFailed() || indices.size() > getShape(x).size())
-    return b.fail("has more indices than axes");
-  SmallVector<int64_t> order, others;
-  Shape joint, given;
+  std::optional<ArrayIndices> indices = ArrayIndices::read(node, x);
+  if (!indices)
+    return {};
+  const Shape &joint = indices->joint;
+  Shape given;
   Expr rows = 1;
-  indices.resize(getShape(x).size());
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    (index ? order : others).push_back(int64_t(axis));
-    if (!index) {
-      given.push_back(getShape(x)[axis]);
-      continue;
-    }
-    if (getElementType(index).isInteger(1))
-      return b.fail("a mask gives a shape that depends on data");
-    picks.push_back(index);
+  for (int64_t axis : indices->others)
+    given.push_back(getShape(x)[axis]);
+  for (int64_t axis : indices->indexed)
     rows = rows * getShape(x)[axis];
-    joint = b.joinShapes(joint, getShape(index));
-  }
   if (product(joint) == 0 || product(getShape(x)) == 0)
     return x;
   checkSearch(b, product(joint), rows + product(joint));
-  Shape column = joint;
-  column.push_back(1);
-  for (Value &pick : picks)
-    pick = b.reshape(
-        b.broadcast(b.cast(pick, b.getType(ElementType::I64)), joint), column);
-  Value points = b.concat(picks, joint.size());
+  Value points = indices->stack(b);
 
   // The indexed axes come first, in the values and in the table.
-  bool areAdjacent = order.back() - order.front() + 1 == std::ssize(order);
-  int64_t before = areAdjacent ? order.front() : 0;
+  int64_t before = indices->countAxesBefore();
   given.insert(given.begin() + before, joint.begin(), joint.end());
   auto moved = llvm::to_vector(llvm::seq(std::ssize(given)));
   std::rotate(moved.begin(), moved.begin() + before,
@@ -89,7 +75,7 @@ static Value convertIndexPut(Node &node) {
     values = b.reshape(
         values, ArrayRef<Expr>(getShape(values)).take_back(given.size()));
   values = b.transpose(b.broadcast(values, given), moved);
-  llvm::append_range(order, others);
+  SmallVector<int64_t> order = indices->getOrder();
   Value table = b.transpose(x, order);
   table = node.getFlag("accumulate") ? b.addAtPoints(table, points, values)
                                      : b.scatterPoints(table, points, values);
