@@ -1,5 +1,10 @@
 //===- Distributor.cpp - One kernel's program, for one thread -------------===//
 //
+// Each tile becomes the list of scalars that one thread holds, in the order of
+// its layout's registers. So an elementwise op repeats for each, and an extract
+// or a broadcast only renames. MemoryLowering knows addresses, and
+// QueueLowering, WarpgroupDots and Roles know Hopper.
+//
 // One walk writes a new function. Dialect conversion would pack each tile into
 // a struct at every op, which costs more than the rest of the compiler.
 //

@@ -33,7 +33,7 @@ public:
   mlir::Value emit(const Expr &expr, mlir::Type type);
   /// Returns null where the conditions always hold.
   mlir::Value emitConditions(llvm::ArrayRef<Expr> conditions);
-  /// Returns `base` plus `bytes`, less the constant part of that.
+  /// Returns `base` plus `offset` elements, less the constant part of that.
   mlir::Value emitPointer(mlir::Value base, const Expr &offset,
                           int64_t elementBytes);
 

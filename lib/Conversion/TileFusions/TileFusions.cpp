@@ -1,4 +1,11 @@
 //===- TileFusions.cpp - From a graph to kernels and a plan ---------------===//
+//
+// One walk over the regions writes the host's plan: a buffer for each value,
+// and a guarded launch for each variant. The kernels come from a library that
+// asks the tiler for each only once. A split adds a buffer of partial sums and
+// a merge, which waits for the next region if that one can do the merging.
+//
+//===----------------------------------------------------------------------===//
 
 #include "KernelLibrary.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,4 +1,10 @@
 //===- ScoreChain.cpp - From a product to attention's scores --------------===//
+//
+// The index of a score is carried back through pointwise ops and one-to-one
+// views until it meets a matmul. If every path arrives at the same element, and
+// queries and keys each keep to one side of the product, the ops form a chain.
+//
+//===----------------------------------------------------------------------===//
 
 #include "tilefuse/Dialect/Graph/Analysis/ScoreChain.h"
 

@@ -1,4 +1,9 @@
 //===- AllocateShared.cpp - Offsets in shared memory ----------------------===//
+//
+// Rings are placed in program order, each in the first gap that the rings still
+// in use leave. The queues' barriers follow them all.
+//
+//===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tilefuse/Dialect/Tile/Transforms/Passes.h"

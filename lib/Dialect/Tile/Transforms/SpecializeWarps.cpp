@@ -1,4 +1,10 @@
 //===- SpecializeWarps.cpp - A producer for the queues --------------------===//
+//
+// The ops that fill queues, with the scalars, loops and branches that they
+// need, are copied into the producer. The whole body moves to the consumers,
+// which then lose the fills and whatever served only those.
+//
+//===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -1,11 +1,11 @@
 //===- MaskAnalysis.cpp - Which keys a mask lets through ------------------===//
 //
 // A test on a value is pushed back through the ops that compute it. To ask
-// where
-// `(1 - cast(c)) * lowest` is zero, run those three ops on each value that c
-// can have: only true passes, so the answer is where c holds. That ends at a
-// table, whose elements are tested, or at a comparison of index arithmetic,
-// which is solved for the key. An input of the graph may hold anything.
+// where `(1 - cast(c)) * lowest` is zero, run those three ops on each value
+// that c can have: only true passes, so the answer is where c holds. That ends
+// at a table, whose elements are tested, or at a comparison of index
+// arithmetic, which is solved for the key. An input of the graph may hold
+// anything.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,4 +1,17 @@
 //===- FuseOps.cpp - Builds the planned regions ---------------------------===//
+//
+// The steps of FusionPlan.h, in order:
+//
+// 1. Each attention gets its own copy of its scores' ops (StreamedOps.cpp).
+// 2. A forward sweep joins ops to the anchor before them (Epilogues.cpp). It
+// runs
+//    again if a concat became an append, or a kernel must be cut short.
+// 3. In a backward part, readers repeat what is cheap (Recompute.cpp).
+// 4. A backward sweep decides which other values are stored (Kernels.cpp).
+// 5. This file copies each kernel's ops into a region.
+// 6. Regions are reordered, and unrelated ones share a launch (Siblings.cpp).
+//
+//===----------------------------------------------------------------------===//
 
 #include "../PassDevice.h"
 #include "../Rewriting.h"
