@@ -108,12 +108,16 @@ def list_parts(workload: str) -> dict[str, Sizes]:
 PARTS = {name: sizes for workload in SIZES for name, sizes in list_parts(workload).items()}
 
 
-def write_model(graph: str, path: Path) -> Path:
+def serialize_model(graph: str) -> bytes:
     # A GPU machine may lack it, so the bundle carries the models.
     import onnx.parser
 
     header = '<ir_version: 10, opset_import: ["" : 23]> main'
-    path.write_bytes(onnx.parser.parse_model(header + graph).SerializeToString())
+    return bytes(onnx.parser.parse_model(header + graph).SerializeToString())
+
+
+def write_model(graph: str, path: Path) -> Path:
+    path.write_bytes(serialize_model(graph))
     return path
 
 

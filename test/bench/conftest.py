@@ -1,4 +1,4 @@
-"""Makes the benchmark's modules and the bundle's packer importable."""
+"""Makes the benchmark's modules and the scripts importable."""
 
 import sys
 from pathlib import Path

@@ -61,9 +61,11 @@ class Case:
             schedule = ",".join(filter(None, [schedule, "copy=tma"]))
         return replace(self, target="sm_90a", schedule=schedule)
 
+    def choose_target(self):
+        return self.target or TARGETS[zlib.crc32(self.name.encode()) % len(TARGETS)]
+
     def compile(self, model, destination, *flags):
-        target = self.target or TARGETS[zlib.crc32(self.name.encode()) % len(TARGETS)]
-        words = ["-o", destination, "--target", target, *self.options(), *flags]
+        words = ["-o", destination, "--target", self.choose_target(), *self.options(), *flags]
         run_tool("tilefuse", "compile", model, *words)
         return destination
 
