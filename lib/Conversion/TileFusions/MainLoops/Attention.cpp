@@ -60,14 +60,8 @@ private:
                          {keyCount, schedule.columns}, schedule.stages);
     auto emitStep = [&](const KeyTiles::Tile &tile, ArrayRef<Value> carried) {
       Expr d = Expr::variable(0, head);
-      TileFrame keyFrame =
-          grid.getFrame({head, keyCount}, std::nullopt, std::nullopt,
-                        {tiles.getKey(tile, 1), d});
-      addCondition(keyFrame.bounds, tiles.isKey(tile, 1));
-      keys.copy(keyFrame, product.headSize - 1 - d);
-      values.copy(grid.getFrame({keyCount, schedule.columns}, std::nullopt,
-                                grid.getColumn(), {tiles.getKey(tile, 0), 0}),
-                  tiles.isKey(tile, 0));
+      keys.copy(tiles.getKeyFrame(tile, head, d), product.headSize - 1 - d);
+      values.copy(tiles.getValueFrame(tile), tiles.isKey(tile, 0));
       StagedOperand::wait(b, {&keys, &values});
 
       SoftmaxState state = SoftmaxState::from(carried);
@@ -76,7 +70,9 @@ private:
       auto [weights, decay] = softmax.absorb(tiles.mask(scores, tile), state);
       for (Value &sums : state.sums)
         sums = softmax.rescale(sums, decay);
-      addValues(softmax.narrow(weights, tiles, tile), values, state.sums);
+      addWeightedValues(b, region, schedule,
+                        softmax.narrow(weights, tiles, tile), values,
+                        /*root=*/0, state.sums);
       StagedOperand::release(b, {&keys, &values});
       return state.flatten();
     };
@@ -96,20 +92,6 @@ private:
       products = multiplier.multiply(left, right, products);
     }
     return products;
-  }
-
-  void addValues(Value weights, StagedOperand &values,
-                 MutableArrayRef<Value> sums) {
-    Multiplier multiplier(b, region.getFormat(), schedule, /*isPaired=*/true);
-    int64_t slice = region.getFormat().getDepth();
-    for (int64_t key = 0; key < keyCount; key += slice) {
-      Value left = b.createExtract(weights, {0, key}, {rows, slice});
-      for (auto [index, sum] : llvm::enumerate(sums))
-        sum = multiplier.multiply(
-            left,
-            values.read({key, int64_t(index) * piece}, {slice, piece}).front(),
-            sum);
-    }
   }
 
   KernelBuilder &b;

@@ -174,24 +174,15 @@ private:
   }
 
   void fill(Stage &stage, KeyTiles &tiles, const KeyTiles::Tile &tile) {
-    auto getKeyFrame = [&](int64_t height, const Expr &d) {
-      TileFrame frame = grid.getFrame({height, keyCount}, std::nullopt,
-                                      std::nullopt, {tiles.getKey(tile, 1), d});
-      addCondition(frame.bounds, tiles.isKey(tile, 1));
-      return frame;
-    };
-    stage.values.copy(grid.getFrame({keyCount, schedule.columns}, std::nullopt,
-                                    grid.getColumn(),
-                                    {tiles.getKey(tile, 0), 0}),
-                      tiles.isKey(tile, 0));
+    stage.values.copy(tiles.getValueFrame(tile), tiles.isKey(tile, 0));
     for (auto [index, keys] : llvm::enumerate(stage.keys))
       if (Expr d = Expr::variable(0, getHead(index)); keys)
-        keys->copy(getKeyFrame(getHead(index), d),
+        keys->copy(tiles.getKeyFrame(tile, getHead(index), d),
                    products[index].headSize - 1 - d);
     for (auto [number, ring] : stage.keyRows) {
       const FormulaNode &load = region.lhs.nodes[number];
-      b.createCopy(b.getBuffer(load.source), getKeyFrame(1, 0).place(load.map),
-                   ring);
+      b.createCopy(b.getBuffer(load.source),
+                   tiles.getKeyFrame(tile, 1, 0).place(load.map), ring);
     }
   }
 
@@ -217,21 +208,6 @@ private:
     return sums;
   }
 
-  void addValues(Stage &stage, size_t index, Value weights,
-                 MutableArrayRef<Value> sums) {
-    Multiplier multiplier(b, region.getFormat(), schedule, /*isPaired=*/true);
-    int64_t slice = region.getFormat().getDepth();
-    for (int64_t key = 0; key < keyCount; key += slice) {
-      Value left = b.createExtract(weights, {0, key}, {rows, slice});
-      for (auto [part, sum] : llvm::enumerate(sums))
-        sum = multiplier.multiply(
-            left,
-            stage.values.readRoot(index, {key, int64_t(part) * piece},
-                                  {slice, piece}),
-            sum);
-    }
-  }
-
   SmallVector<Value> emitLoop(KeyTiles &tiles, bool areMasked,
                               ValueRange initial) {
     Stage stage = allocateStage();
@@ -252,8 +228,8 @@ private:
         weights.push_back(getWeights(emitter, index, tiles, tile));
       size_t pieces = sums.size() / weights.size();
       for (auto [index, each] : llvm::enumerate(weights))
-        addValues(stage, index, each,
-                  MutableArrayRef(sums).slice(index * pieces, pieces));
+        addWeightedValues(b, region, schedule, each, stage.values, index,
+                          MutableArrayRef(sums).slice(index * pieces, pieces));
       if (!stage.rings.empty())
         ReleaseOp::create(b, stage.rings);
       return sums;

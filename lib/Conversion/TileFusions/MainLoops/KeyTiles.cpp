@@ -88,6 +88,19 @@ Expr KeyTiles::isKey(const Tile &tile, unsigned axis) const {
              : 0;
 }
 
+TileFrame KeyTiles::getKeyFrame(const Tile &tile, int64_t rows,
+                                const Expr &head) const {
+  TileFrame frame = grid.getFrame({rows, schedule.depth}, std::nullopt,
+                                  std::nullopt, {getKey(tile, 1), head});
+  addCondition(frame.bounds, isKey(tile, 1));
+  return frame;
+}
+
+TileFrame KeyTiles::getValueFrame(const Tile &tile) const {
+  return grid.getFrame({schedule.depth, schedule.columns}, std::nullopt,
+                       grid.getColumn(), {getKey(tile, 0), 0});
+}
+
 TileFrame KeyTiles::getScoreFrame(const Tile &tile) const {
   TileFrame frame =
       grid.getFrame({schedule.rows, schedule.depth}, grid.getRow(),

@@ -45,6 +45,9 @@ public:
   /// Negative for the padding after the last key.
   Expr isKey(const Tile &tile, unsigned axis) const;
 
+  /// With a column for each key. `head` is the place in the head at each row.
+  TileFrame getKeyFrame(const Tile &tile, int64_t rows, const Expr &head) const;
+  TileFrame getValueFrame(const Tile &tile) const;
   TileFrame getScoreFrame(const Tile &tile) const;
   /// Gives `hidden` for the keys that a query does not see.
   mlir::Value mask(mlir::Value scores, const Tile &tile,

@@ -161,3 +161,21 @@ Value Multiplier::multiply(Value lhs, Value rhs, Value sums,
   return arith::AddFOp::create(
       b, sums, dot(left.high, right.high, correction ? zeros : small));
 }
+
+void tilefuse::addWeightedValues(KernelBuilder &b,
+                                 const graph::FusedRegion &region,
+                                 const graph::Schedule &schedule, Value weights,
+                                 StagedOperand &values, size_t root,
+                                 MutableArrayRef<Value> sums) {
+  Multiplier multiplier(b, region.getFormat(), schedule, /*isPaired=*/true);
+  int64_t slice = region.getFormat().getDepth(),
+          piece = schedule.getValueColumns();
+  for (int64_t key = 0; key < schedule.depth; key += slice) {
+    Value left = b.createExtract(weights, {0, key}, {schedule.rows, slice});
+    for (auto [part, sum] : llvm::enumerate(sums))
+      sum = multiplier.multiply(
+          left,
+          values.readRoot(root, {key, int64_t(part) * piece}, {slice, piece}),
+          sum);
+  }
+}

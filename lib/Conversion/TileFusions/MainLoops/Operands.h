@@ -91,6 +91,12 @@ private:
   llvm::DenseMap<mlir::Value, Parts> parts;
 };
 
+/// Adds `weights` times one root of `values` to `sums`, which lie side by side.
+void addWeightedValues(KernelBuilder &builder, const graph::FusedRegion &region,
+                       const graph::Schedule &schedule, mlir::Value weights,
+                       StagedOperand &values, size_t root,
+                       llvm::MutableArrayRef<mlir::Value> sums);
+
 } // namespace tilefuse
 
 #endif // TILEFUSE_LIB_CONVERSION_TILEFUSIONS_MAINLOOPS_OPERANDS_H
