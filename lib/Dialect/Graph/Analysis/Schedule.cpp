@@ -2,6 +2,7 @@
 
 #include "tilefuse/Dialect/Graph/Analysis/Schedule.h"
 
+#include "tilefuse/Dialect/Graph/Analysis/Boxes.h"
 #include "tilefuse/Target/Device.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -120,6 +121,13 @@ StringRef Schedule::findMisfit(const FusedRegion &region) const {
   return findWarpgroupMisfit(*this, region);
 }
 
+StringRef Schedule::findMisfitOrObstacle(const FusedRegion &region) const {
+  StringRef misfit = findMisfit(region);
+  if (misfit.empty() && usesTma)
+    return BoxFinder(region, groupsHeads(region)).findObstacle();
+  return misfit;
+}
+
 std::pair<int64_t, int64_t>
 Schedule::getEpiloguePiece(const FusedRegion &region) const {
   if (usesTma) {
@@ -197,7 +205,7 @@ int64_t Schedule::getValueColumns() const {
 int64_t graph::getRunOfRepeats(const FormulaNode &load, unsigned variable) {
   constexpr int64_t longest = 512;
   const IndexMap &map = load.map;
-  if ((map.getVariableMask() >> variable & 1) == 0)
+  if (!map.uses(variable))
     return 1;
   unsigned within = map.extents.size();
   Index point = getIdentityIndex(map.extents);
@@ -206,7 +214,7 @@ int64_t graph::getRunOfRepeats(const FormulaNode &load, unsigned variable) {
     point[variable] =
         Expr::variable(variable, ceilDiv(map.extents[variable], next)) * next +
         Expr::variable(within, next);
-    if ((map.compose(point, {}).getVariableMask() >> within & 1) != 0)
+    if (map.compose(point, {}).uses(within))
       break;
   }
   return run;

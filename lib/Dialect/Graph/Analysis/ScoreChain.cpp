@@ -1,4 +1,10 @@
 //===- ScoreChain.cpp - From a product to attention's scores --------------===//
+//
+// The index of a score is carried back through pointwise ops and one-to-one
+// views until it meets a matmul. If every path arrives at the same element, and
+// queries and keys each keep to one side of the product, the ops form a chain.
+//
+//===----------------------------------------------------------------------===//
 
 #include "tilefuse/Dialect/Graph/Analysis/ScoreChain.h"
 
@@ -50,18 +56,23 @@ static bool canGiveScores(MatmulOp product) {
          isHeadSize(product.getDepth());
 }
 
-static std::optional<ScoreChain> traceChain(MatmulOp product, Value scores) {
-  Operation *last = scores.getDefiningOp();
+SetVector<Operation *> graph::findDependentOps(Operation *first,
+                                               Operation *last) {
   SetVector<Operation *> dependent;
-  dependent.insert(product);
-  for (Operation *op = product; op != last;) {
+  dependent.insert(first);
+  for (Operation *op = first; op != last;) {
     op = op->getNextNode();
     if (llvm::any_of(op->getOperands(), [&](Value operand) {
           return dependent.contains(operand.getDefiningOp());
         }))
       dependent.insert(op);
   }
+  return dependent;
+}
 
+static std::optional<ScoreChain> traceChain(MatmulOp product, Value scores) {
+  Operation *last = scores.getDefiningOp();
+  SetVector<Operation *> dependent = findDependentOps(product, last);
   Shape shape = getShape(scores);
   DenseMap<Operation *, Placement> placements{
       {last, {getIdentityIndex(shape), {}}}};

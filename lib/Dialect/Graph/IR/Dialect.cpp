@@ -109,10 +109,6 @@ Type graph::getElementType(Value value) {
   return cast<RankedTensorType>(value.getType()).getElementType();
 }
 
-int64_t graph::getElementBytes(Type elementType) {
-  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
-}
-
 //===----------------------------------------------------------------------===//
 // Signatures
 //===----------------------------------------------------------------------===//
@@ -127,6 +123,14 @@ std::string graph::getOutputName(func::FuncOp graph, unsigned index) {
   auto name = graph.getResultAttrOfType<StringAttr>(
       index, GraphDialect::NameAttrHelper::getNameStr());
   return name ? name.str() : "output" + std::to_string(index);
+}
+
+std::set<std::string> graph::getSymbols(func::FuncOp graph) {
+  std::set<std::string> symbols;
+  for (Value input : graph.getArguments())
+    for (const Expr &dim : getShape(input))
+      dim.collectSymbols(symbols);
+  return symbols;
 }
 
 Conditions graph::getRequirements(func::FuncOp graph) {

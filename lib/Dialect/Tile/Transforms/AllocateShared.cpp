@@ -1,4 +1,9 @@
 //===- AllocateShared.cpp - Offsets in shared memory ----------------------===//
+//
+// Rings are placed in program order, each in the first gap that the rings still
+// in use leave. The queues' barriers follow them all.
+//
+//===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tilefuse/Dialect/Tile/Transforms/Passes.h"
@@ -35,11 +40,10 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
         return ring.lastUse < order[alloc];
       });
 
-      // Starting on bank 0 keeps the swizzles free of conflicts.
       int64_t alignment =
           llvm::any_of(alloc->getUsers(), llvm::IsaPred<QueueOp, StoreBoxOp>)
               ? boxAlignment
-              : 128;
+              : ringAlignment;
       int64_t begin = 0, bytes = alloc.getType().getBytes();
       auto *next = live.begin();
       for (; next != live.end() && next->begin < begin + bytes; ++next)

@@ -1,6 +1,20 @@
 //===- FuseOps.cpp - Builds the planned regions ---------------------------===//
+//
+// The steps of FusionPlan.h, in order:
+//
+// 1. Each attention gets its own copy of its scores' ops (StreamedOps.cpp).
+// 2. A forward sweep joins ops to the anchor before them (Epilogues.cpp). It
+// runs
+//    again if a concat became an append, or a kernel must be cut short.
+// 3. In a backward part, readers repeat what is cheap (Recompute.cpp).
+// 4. A backward sweep decides which other values are stored (Kernels.cpp).
+// 5. This file copies each kernel's ops into a region.
+// 6. Regions are reordered, and unrelated ones share a launch (Siblings.cpp).
+//
+//===----------------------------------------------------------------------===//
 
 #include "../PassDevice.h"
+#include "../Rewriting.h"
 #include "FusionPlan.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/Builders.h"
@@ -10,12 +24,6 @@
 using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
-
-static void eraseDeadOps(Block &graph) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(graph)))
-    if (&op != graph.getTerminator() && op.use_empty())
-      op.erase();
-}
 
 /// Each output has its own buffer, so a kernel must write each. An output that
 /// is an input, a constant or another output gets a view to do the copying.
@@ -40,8 +48,7 @@ static SmallVector<Operation *> orderByUse(ArrayRef<Operation *> ops,
                                            DenseSet<Operation *> unplaced) {
   SmallVector<Operation *> ordered, path;
   for (Operation *root : ops) {
-    if (isa<MatmulOp, AttentionOp, ChainedMatmulOp, ReduceOp>(root) ||
-        stored.contains(root->getResult(0)))
+    if (isAnchor(root) || stored.contains(root->getResult(0)))
       path.push_back(root);
     while (!path.empty()) {
       OperandRange operands = path.back()->getOperands();
@@ -119,12 +126,12 @@ struct FuseOps : impl::FuseOpsBase<FuseOps> {
       return signalPassFailure();
 
     Block &graph = getOperation().front();
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     FailureOr<StreamedOps> scores = separateStreamedOps(graph);
     if (failed(scores))
       return signalPassFailure();
     // The last copy leaves the original unused.
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     giveOutputsOwnOps(graph);
     copyAliasedTables(getOperation());
     Epilogues epilogues = findEpilogues(graph, *scores, fuses);
@@ -155,7 +162,7 @@ struct FuseOps : impl::FuseOpsBase<FuseOps> {
         });
     DenseSet<Operation *> built(fusions.begin(), fusions.end());
     sortTopologically(&graph);
-    eraseDeadOps(graph);
+    eraseDeadOps(getOperation());
     if (hasBackward)
       hoistSmallResults(getOperation());
     if (fuses)

@@ -8,8 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Attention/Elements.h"
-#include "../Shaping.h"
+#include "../Rewriting.h"
 #include "mlir/IR/Matchers.h"
 #include "tilefuse/Dialect/Graph/Analysis/Indexing.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
@@ -28,13 +27,9 @@ using namespace tilefuse::graph;
 /// From the outermost to the innermost.
 using Views = SmallVector<Operation *, 4>;
 
-static bool hasOneSource(Operation *op) {
-  return op && op->hasTrait<View>() && !isa<ConcatOp>(op);
-}
-
 /// Returns what `value` is a view of.
 static Value peelViews(Value value, Views &views) {
-  while (hasOneSource(value.getDefiningOp()))
+  while (isPlainView(value.getDefiningOp()))
     value = views.emplace_back(value.getDefiningOp())->getOperand(0);
   return value;
 }
@@ -112,7 +107,7 @@ struct Dequantized {
     for (Operation *view : views)
       placement = getOperandReads(view, placement).front().placement;
     for (Operation *op = factor.getDefiningOp();
-         hasOneSource(op) || isa_and_present<CastOp>(op);
+         isPlainView(op) || isa_and_present<CastOp>(op);
          op = op->getOperand(0).getDefiningOp())
       placement = getOperandReads(op, placement).front().placement;
     return (shape[depthAxis] - 1).isNonNegative() &&
@@ -170,13 +165,8 @@ private:
   }
 
   Value applyViews(const Dequantized &operand, Value value) {
-    for (Operation *view : llvm::reverse(operand.views)) {
-      Operation *copy = b.clone(*view);
-      copy->setOperand(0, value);
-      copy->getResult(0).setType(
-          getTensorType(getShape(view->getResult(0)), getElementType(value)));
-      value = copy->getResult(0);
-    }
+    for (Operation *view : llvm::reverse(operand.views))
+      value = replayView(b, view, value);
     return value;
   }
 
