@@ -11,5 +11,6 @@ NOT_RUN = {
     r"\./dev python (sim/)?bench/": "It is a benchmark, or needs measurements made elsewhere.",
     r"\./dev (python|export) -m pytest ": "CI runs these tests, with fewer samples.",
     r"\./dev python scripts/write_references": "It rewrites the docs. A test compares its output.",
+    r"\./dev fuzz-graphs\b": "It takes minutes. test/fuzz/graphs runs its code on a few seeds.",
     r"gpu-bundle/": "It needs the bundle, which is for a machine with a GPU.",
 }

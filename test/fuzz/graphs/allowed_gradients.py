@@ -82,7 +82,10 @@ def summed_into(shapes, sources, gradient):
 
 def numbered(shapes):
     starts = np.cumsum([0, *map(math.prod, shapes)])
-    return [start + np.arange(math.prod(shape)).reshape(shape) for start, shape in zip(starts, shapes, strict=False)]
+    return [
+        start + np.arange(math.prod(shape)).reshape(shape)
+        for start, shape in zip(starts, shapes, strict=False)
+    ]
 
 
 class Sweep:
@@ -103,8 +106,12 @@ class Sweep:
 
     def through_view(self, node, function, gradient):
         shapes = [values_of(x.shape, self.oracle.symbols) for x in node.operands]
-        sources = function(*numbered(shapes)) if gradient.low.size else np.zeros(gradient.low.shape, int)
-        return summed_into(shapes, sources, self.rounded(gradient) if node.op == "broadcast" else gradient)
+        sources = (
+            function(*numbered(shapes)) if gradient.low.size else np.zeros(gradient.low.shape, int)
+        )
+        return summed_into(
+            shapes, sources, self.rounded(gradient) if node.op == "broadcast" else gradient
+        )
 
     def through_gather(self, node, gradient, table, indices):
         shape = table.low.shape
@@ -112,7 +119,9 @@ class Sweep:
         picked = gather(exactly(numbered([shape])[0] + 1, "i64"), indices, node["axis"])
         sources = (picked.value - 1) % (math.prod(shape) + 1)
         (result,) = summed_into([shape], sources, self.rounded(gradient))
-        return [result.forget(np.broadcast_to(picked.unknown.any(), shape)), None]
+        # It is a product with ones and zeros, so what is not finite spreads.
+        is_unknown = picked.unknown.any() or not gradient.is_finite().all()
+        return [result.forget(np.broadcast_to(is_unknown, shape)), None]
 
     def through_reduction(self, node, gradient, x):
         y, combiner = self.value(node), node["combiner"]
@@ -172,7 +181,9 @@ class Sweep:
                 self.accumulate(gradients, output, exactly(incoming, "f32"))
         for node in reversed(in_order(self.program.outputs)):
             if node in gradients and any(is_float(x.type) for x in node.operands):
-                for x, gradient in zip(node.operands, self.through(node, gradients[node]), strict=True):
+                for x, gradient in zip(
+                    node.operands, self.through(node, gradients[node]), strict=True
+                ):
                     if gradient and is_float(x.type):
                         self.accumulate(gradients, x, gradient)
         return gradients

@@ -63,11 +63,17 @@ def seed_range(text):
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev fuzz-graphs", description=__doc__)
-    parser.add_argument("seeds", nargs="*", type=seed_range, default=[range(1000)], help="N or FIRST:END")
+    parser.add_argument(
+        "seeds", nargs="*", type=seed_range, default=[range(1000)], help="N or FIRST:END"
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--keep", type=Path, default=BUILD_DIR / "fuzz-graphs", help="the folder for failures")
+    parser.add_argument(
+        "--keep", type=Path, default=BUILD_DIR / "fuzz-graphs", help="the folder for failures"
+    )
     parser.add_argument("--no-shrink", action="store_true", help="only list the failures")
-    parser.add_argument("--assemble-every", type=int, default=20, metavar="N", help="how often ptxas checks the PTX")
+    parser.add_argument(
+        "--assemble-every", type=int, default=20, metavar="N", help="how often ptxas checks the PTX"
+    )
     options = parser.parse_args()
 
     seeds, totals = [seed for each in options.seeds for seed in each], Counter()

@@ -45,7 +45,9 @@ class Program:
         ops = [node for node in self.nodes if node.op != "input"]
         names = {node: f"%x{index}" for index, node in enumerate(inputs)}
         names |= {node: f"%{index}" for index, node in enumerate(ops)}
-        arguments = [f'{names[x]}: {type_text(x)} {{graph.name = "{names[x][1:]}"}}' for x in inputs]
+        arguments = [
+            f'{names[x]}: {type_text(x)} {{graph.name = "{names[x][1:]}"}}' for x in inputs
+        ]
         results = [f'{type_text(y)} {{graph.name = "y{i}"}}' for i, y in enumerate(self.outputs)]
         bound = names_in(*(size for x in inputs for size in x.shape))
         conditions = [f"{a} le {b}" for a, b in self.requires if names_in(a, b) <= bound]
@@ -106,7 +108,9 @@ def op_text(node, names):
         case "transpose":
             return f"{listed} [{joined(node['order'])}] {changes}"
         case "slice":
-            return f"{listed} from <{joined(node['starts'])}> by [{joined(node['steps'])}] {changes}"
+            return (
+                f"{listed} from <{joined(node['starts'])}> by [{joined(node['steps'])}] {changes}"
+            )
         case "window":
             steps = f"stride {node['stride']} dilation {node['dilation']}"
             return f"{listed} along {node['axis']} {steps} {changes}"

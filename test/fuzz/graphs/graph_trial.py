@@ -46,7 +46,9 @@ def summary_of(message):
 def run_command(stage, words, folder, settings=None):
     words, settings = [str(word) for word in words], settings or {}
     with (folder / "commands.sh").open("a") as script:
-        print(*(f"{name}={value}" for name, value in settings.items()), shlex.join(words), file=script)
+        print(
+            *(f"{name}={value}" for name, value in settings.items()), shlex.join(words), file=script
+        )
     environment = os.environ | {"TILEFUSE_CACHE": "off", "TILEFUSE_TUNING": "off"} | settings
     try:
         done = subprocess.run(
@@ -67,7 +69,9 @@ def run_tilefuse(stage, folder, *words, settings=None):
 def compile_program(program, folder):
     """Gives the program that compiled."""
     try:
-        run_tilefuse("compile", folder, "compile", "model.mlir", "-o", "model.tfx", *program.command_flags())
+        run_tilefuse(
+            "compile", folder, "compile", "model.mlir", "-o", "model.tfx", *program.command_flags()
+        )
     except Failure as failure:
         for flag, words in REFUSALS.items():
             if flag in program.flags and re.search(words, failure.detail):
@@ -132,7 +136,9 @@ def judge_extremes(device, program, oracle, folder):
             hits, allowed = np.load(folder / f"y{index}.npy"), oracle.allowed(x)
             excused = hits | getattr(allowed, "nan", False)
             if hits.size and len(rows := np.argwhere(~excused.any(extreme["axes"]))):
-                raise Failure(f"{device} loses an extreme", f"y{index} has none in {len(rows)} rows")
+                raise Failure(
+                    f"{device} loses an extreme", f"y{index} has none in {len(rows)} rows"
+                )
 
 
 def run_trial(program, folder, first_oracle=None, assembles=False):

@@ -5,7 +5,7 @@ import math
 import graph_nodes as ops
 import numpy as np
 import random_primitives as primitives
-from element_types import FLOAT_BYTES, INTEGER_BYTES, largest
+from element_types import FLOAT_BYTES, FLOATS, INTEGER_BYTES, largest
 from random_tensors import require
 
 HEAD_SIZES = [8, 16, 16, 24, 32, 32, 40, 64, 64, 80, 128]
@@ -21,7 +21,7 @@ def twisted(s, x):
             lambda: ops.slice_axis(x, -1, x.shape[-1] - 1, x.shape[-1], -1),
             lambda: ops.reshape(ops.reshape(x, [math.prod(x.shape)]), x.shape),
             lambda: ops.reshape(x.T, x.shape) if x.rank > 1 else x,
-            lambda: ops.cast(ops.cast(x, s.pick("f32", "f16")), x.type),
+            lambda: ops.cast(ops.cast(x, s.pick(*FLOATS, *FLOAT_BYTES)), x.type),
         )()
     if s.chance(0.15):
         s.pool.append(x)
@@ -102,7 +102,9 @@ def attention_operands(s, x):
     x = matrices(s, x)
     if not isinstance(x.shape[-1], int) or x.shape[-1] > 128 or s.chance(0.4):
         batch = s.batch()[:2]
-        x = s.fresh(x.type, [*batch, s.size(min(s.room_beside(*batch, 32), 200)), s.pick(*HEAD_SIZES)])
+        x = s.fresh(
+            x.type, [*batch, s.size(min(s.room_beside(*batch, 32), 200)), s.pick(*HEAD_SIZES)]
+        )
     batch, (rows, size) = x.shape[:-2], x.shape[-2:]
     keys = rows if s.chance(0.4) else s.size(s.room_beside(*batch, max(s.most(rows), size, 8)))
     stored = s.broadcastable(batch) if s.chance(0.3) else batch
@@ -158,7 +160,7 @@ def attention_op(s, x):
     q, k, v = attention_operands(s, x)
     require(v.shape[-1])
     scores = ops.matmul(q, k.T, "f32") * max(q.shape[-1], 1) ** -0.5
-    scores = masked(s, scores) if s.chance(0.3) else scores
+    scores = twisted(s, masked(s, scores) if s.chance(0.3) else scores)
     factors = [dropout_factors(s, scores)] if s.chance(0.15) else []
     zero = s.pick(None, "masked", "invalid")
     result = ops.weighted_sum(
@@ -206,7 +208,9 @@ def projections(s, x):
     columns = s.fixed_size(room)
     first, second = (twisted(s, linear(s, x, columns)) for _ in range(2))
     if s.chance(0.5):
-        s.wanted.append(rotary(s, linear(s, x, 32)) if s.chance(0.3) else linear(s, x, s.size(room)))
+        s.wanted.append(
+            rotary(s, linear(s, x, 32)) if s.chance(0.3) else linear(s, x, s.size(room))
+        )
     if s.chance(0.5):
         return first * first.apply("sigmoid") * second
     s.wanted.append(first)
@@ -220,7 +224,11 @@ def rotary(s, x):
     require(isinstance(x.shape[-1], int) and x.shape[-1] and x.rank < 5)
     size = s.pick(*(size for size in (2, 8, 12, 16, 32, 64, 128) if x.shape[-1] % size == 0))
     x = ops.reshape(x, (*x.shape[:-1], x.shape[-1] // size, size))
-    x = ops.transpose(x, (*range(x.rank - 3), -2 % x.rank, -3 % x.rank, x.rank - 1)) if s.chance(0.5) else x
+    x = (
+        ops.transpose(x, (*range(x.rank - 3), -2 % x.rank, -3 % x.rank, x.rank - 1))
+        if s.chance(0.5)
+        else x
+    )
     half, is_paired = size // 2, s.chance(0.3)
     starts, step = ((0, 1), 2) if is_paired else ((0, half), 1)
     first, second = (twisted(s, ops.slice_axis(x, -1, start, half, step)) for start in starts)

@@ -71,8 +71,8 @@ def conversion(s, x):
 def broadcast(s, x):
     shape = list(x.shape)
     if x.rank < 5 and (1 not in shape or s.chance(0.3)):
-        shape.insert(s.rng.randint(0, x.rank), 1)
-        x = ops.reshape(x, shape) if shape[0] != 1 or s.chance(0.5) else x
+        shape.insert(place := s.rng.randint(0, x.rank), 1)
+        x = ops.reshape(x, shape) if place or s.chance(0.5) else x
     axis = s.pick(*(axis for axis, size in enumerate(shape) if size == 1))
     return ops.broadcast(x, ops.replaced(shape, axis, s.size(s.room_beside(*shape))))
 
@@ -180,7 +180,9 @@ def matmul(s, x):
     x = x if x.rank >= 2 else ops.reshape(x, (1, 1, *x.shape)[-2:])
     on_left = s.chance(0.7)
     kept, depth = x.shape[-2:] if on_left else x.shape[:-3:-1]
-    type = s.pick(*next((kind for kind in (INTEGER_BYTES, FLOAT_BYTES) if x.type in kind), [x.type]))
+    type = s.pick(
+        *next((kind for kind in (INTEGER_BYTES, FLOAT_BYTES) if x.type in kind), [x.type])
+    )
     batch = s.pick([], s.broadcastable(x.shape[:-2]), x.shape[:-2])
     size = s.size(min(s.room_beside(*x.shape[:-2], kept), 2 * s.room_beside(*batch, depth)))
     shape = [*batch, depth, size] if on_left else [*batch, size, depth]

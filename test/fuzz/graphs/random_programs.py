@@ -57,6 +57,8 @@ class Grower(Source):
         latest = self.input(type, self.shape())
         self.pool.append(latest)
         steps_left = self.pick(1, 2, 3, 3, 4, 4, 5, 6, 8, 12)
+        if self.most_elements <= 3000:
+            steps_left *= self.pick(1, 2, 3)
         for _ in range(10 * steps_left):
             start = latest if self.chance(0.8) else self.pick(*self.pool)
             if result := self.step(start):
@@ -108,7 +110,12 @@ def random_aliases(s, program):
     inputs = program.inputs
     pairs = [pair for pair in s.caches if s.chance(0.8)]
     if s.chance(0.2):
-        pairs += [(y, x) for y in program.outputs for x in inputs if (y.type, y.shape) == (x.type, x.shape)]
+        pairs += [
+            (y, x)
+            for y in program.outputs
+            for x in inputs
+            if (y.type, y.shape) == (x.type, x.shape)
+        ]
     chosen = {}
     for output, source in pairs:
         if source in inputs and source not in chosen.values():

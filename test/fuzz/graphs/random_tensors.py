@@ -29,7 +29,9 @@ class Source:
         self.rng, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.is_symbolic, self.is_aligned = self.chance(0.35), self.chance(0.4)
         self.has_special_values, self.has_empty_sizes = self.chance(0.15), self.chance(0.1)
-        self.most_elements = self.pick(3000, 12000, 12000, 40000)
+        self.most_elements = self.pick(1000, 3000, 12000, 12000, 40000)
+        if self.chance(0.015):
+            self.most_elements = 300000
         self.float = self.pick("f32", "f32", "f16", "f16", "f16", "bf16")
         self.runs = tuple({} for _ in range(1 + self.is_symbolic))
         self.oracle = Oracle(self.runs[0], 0)
@@ -76,7 +78,8 @@ class Source:
         old = [symbol(name) for name in self.runs[0] if self.most(symbol(name)) <= limit]
         if old and self.chance(0.3):
             return self.pick(*old)
-        return self.new_symbol([self.fixed_size(limit) for _ in self.runs])
+        values = [self.fixed_size(limit) for _ in self.runs]
+        return self.new_symbol([values[0], self.pick(0, 1, 1) if self.chance(0.1) else values[1]])
 
     def batch(self):
         return [self.size(self.pick(2, 3, 5)) for _ in range(self.pick(0, 0, 0, 1, 1, 2, 3))]
@@ -95,11 +98,15 @@ class Source:
         if not is_float(type):
             info = np.iinfo(DTYPES[type])
             is_full = type in BYTES or self.chance(0.15)
-            limits = limits or ((info.min, info.max) if is_full else self.pick((-9, 9), (-999, 999)))
+            limits = limits or (
+                (info.min, info.max) if is_full else self.pick((-9, 9), (-999, 999))
+            )
             data = np.asarray(self.numbers.integers(*limits, shape, endpoint=True))
             specials = [0, 1, info.min, info.max, -1 if info.min else 2]
         else:
-            data = self.numbers.uniform(*limits, shape) if limits else self.numbers.normal(size=shape)
+            data = (
+                self.numbers.uniform(*limits, shape) if limits else self.numbers.normal(size=shape)
+            )
             # Few distinct values make ties, and keep arithmetic exact.
             is_coarse = not limits and self.chance(0.15)
             data = np.asarray((np.rint(data * 2) / 2 if is_coarse else data) * scale)

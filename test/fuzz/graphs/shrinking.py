@@ -24,7 +24,9 @@ def rewritten(program, edit):
     new = {}
     for node in program.nodes:
         operands = tuple(new[x] for x in node.operands)
-        new[node] = edit(node, node if operands == node.operands else replace(node, operands=operands))
+        new[node] = edit(
+            node, node if operands == node.operands else replace(node, operands=operands)
+        )
     return replace(
         program,
         outputs=tuple(new[y] for y in program.outputs),

@@ -29,7 +29,15 @@ def test_the_generator_reaches_every_op_type_and_flag():
     # Only fuse-ops writes these.
     wanted -= {"fusion", "yield", "append"}
     wanted |= {*DTYPES, "sm_80", "sm_86", "sm_89", "sm_90a", "--schedule", "--precision", "--grad"}
-    wanted |= {"--no-fusion", "--memory-budget", "--alias", "--capacity", "--dim", "empty", "symbol"}
+    wanted |= {
+        "--no-fusion",
+        "--memory-budget",
+        "--alias",
+        "--capacity",
+        "--dim",
+        "empty",
+        "symbol",
+    }
     for seed in range(3000):
         program, _ = random_program(seed)
         wanted -= set(program.command_flags())
@@ -93,8 +101,14 @@ def test_a_failure_shrinks_to_the_op_at_fault(tmp_path):
         return len(program.nodes) > 20 and "graph.neg" in program.text()
 
     programs = (random_program(seed)[0] for seed in range(1000))
-    faulty = (Miscompiled(**vars(each), fault=("graph.neg", "graph.abs")) for each in programs if has_fault(each))
-    program, failure = next((each, found) for each in faulty if (found := failure_of(each, tmp_path / "trial")))
+    faulty = (
+        Miscompiled(**vars(each), fault=("graph.neg", "graph.abs"))
+        for each in programs
+        if has_fault(each)
+    )
+    program, failure = next(
+        (each, found) for each in faulty if (found := failure_of(each, tmp_path / "trial"))
+    )
     keep_shrunk(program, failure, tmp_path / "kept", tmp_path / "trial")
     text = (tmp_path / "kept/model.mlir").read_text()
     assert "graph.abs" in text
