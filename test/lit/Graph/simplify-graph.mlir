@@ -135,3 +135,25 @@ func.func @reduction_of_a_constant_rounds_once() -> tensor<1x2xf16> {
   %y = graph.reduce sum %x [0] : tensor<3x2xf16> -> tensor<1x2xf16>
   return %y : tensor<1x2xf16>
 }
+
+// CHECK-LABEL: func @attention_without_a_product_is_spelled_out
+// CHECK-NOT:     graph.attention
+// CHECK:         graph.reduce max
+// CHECK:         graph.exp
+// CHECK:         %[[SUMS:.+]] = graph.matmul
+// CHECK:         graph.div %[[SUMS]]
+// CHECK-NOT:     graph.attention
+func.func @attention_without_a_product_is_spelled_out(%scores: tensor<8x8xf32>,
+    %v: tensor<8x16xf16>) -> tensor<8x16xf16> {
+  %y = graph.attention %scores, %v : tensor<8x8xf32>, tensor<8x16xf16> -> tensor<8x16xf16>
+  return %y : tensor<8x16xf16>
+}
+
+// CHECK-LABEL: func @attention_that_streams_stays
+// CHECK:         graph.attention
+func.func @attention_that_streams_stays(%q: tensor<8x8xf16>, %v: tensor<8x16xf16>)
+    -> tensor<8x16xf16> {
+  %scores = graph.matmul %q, %q : tensor<8x8xf16>, tensor<8x8xf16> -> tensor<8x8xf32>
+  %y = graph.attention %scores, %v : tensor<8x8xf32>, tensor<8x16xf16> -> tensor<8x16xf16>
+  return %y : tensor<8x16xf16>
+}

@@ -26,6 +26,11 @@ KeyTiles::KeyTiles(KernelBuilder &builder, const graph::FusedRegion &region,
        past = attention.last ? *attention.last + 1 : region.depth;
   begin = hoist(floorDiv(getExtreme(first, false), keys));
   end = hoist(max(ceilDiv(getExtreme(past, true), keys), begin));
+  // A loop gives the sums their layout, so one stays even if it sees no key.
+  if (begin == end) {
+    begin = 0;
+    end = hoist(min(count, 1));
+  }
   if (schedule.split > 1) {
     Expr each = hoist(ceilDiv(end - begin, schedule.split));
     begin = hoist(min(begin + grid.getShare() * each, end));

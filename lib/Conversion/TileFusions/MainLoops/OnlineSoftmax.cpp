@@ -78,7 +78,8 @@ OnlineSoftmax::OnlineSoftmax(KernelBuilder &builder,
     const FormulaNode &node = formula.nodes[scoreNode];
     unsigned first = node.operands.front(), last = node.operands.back();
     if (isa<graph::CastOp>(node.op) && node.type.isF32() &&
-        isa<FloatType>(formula.nodes[first].type))
+        isa<FloatType>(formula.nodes[first].type) &&
+        !graph::isByteType(formula.nodes[first].type))
       peel(first, rate);
     else if (isa<graph::DivOp>(node.op) && getFactor(last) != 0)
       peel(first, rate / getFactor(last));

@@ -10,6 +10,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
+#include "tilefuse/Dialect/Graph/Analysis/Extremes.h"
 
 using namespace mlir;
 using namespace tilefuse;
@@ -133,6 +134,11 @@ std::optional<ScoreChain> graph::makeScoresPrivate(AttentionOp attention) {
 // Chained matmuls
 //===----------------------------------------------------------------------===//
 
+static bool canRecompute(Operation *op) {
+  return isa<MatmulOp>(op) ||
+         (isBijective(op) && !isa<AppendOp>(op) && !matchExtremeTest(op));
+}
+
 /// Unlike scores, weights may depend on a product in other ways too, as they do
 /// through the log-sum-exp. Those ways keep the original when it is copied.
 static WeightChain traceWeights(ValueRange weights, size_t mostProducts) {
@@ -140,8 +146,7 @@ static WeightChain traceWeights(ValueRange weights, size_t mostProducts) {
   SetVector<Operation *> reached;
   auto reach = [&](ValueRange values) {
     for (Value value : values)
-      if (Operation *op = value.getDefiningOp();
-          op && (isa<MatmulOp>(op) || (isBijective(op) && !isa<AppendOp>(op))))
+      if (Operation *op = value.getDefiningOp(); op && canRecompute(op))
         reached.insert(op);
   };
   reach(weights);

@@ -33,8 +33,9 @@ static LogicalResult verifySignature(func::FuncOp graph,
       return graph.emitError("two inputs are named '") << name << "'";
     if (!isGraphTensor(input.getType()))
       return graph.emitError("input '")
-             << name << "' must be a tensor of f32, f16, bf16, i32, i64 or i1, "
-             << "with a size in #graph.dims for each '?', not "
+             << name
+             << "' must be a tensor of f32, f16, bf16, i32, i64, i1 or an "
+             << "8-bit type, with a size in #graph.dims for each '?', not "
              << input.getType();
     for (const Expr &dim : getShape(input)) {
       const AtomNode *atom = dim.asAtom();

@@ -1,6 +1,7 @@
 tilefuse_library(TilefuseGraphTransforms PCH core
   SOURCES
     Rewriting.cpp
+    Tensor.cpp
     Attention/ChainMatmuls.cpp
     Attention/DeferNormalization.cpp
     Attention/DeriveMasks.cpp
@@ -9,6 +10,7 @@ tilefuse_library(TilefuseGraphTransforms PCH core
     Attention/KeyRange.cpp
     Attention/MaskAnalysis.cpp
     Attention/Softmax.cpp
+    Attention/SpellOut.cpp
     Attention/Statistics.cpp
     Attention/Tables.cpp
     Budget/Liveness.cpp
@@ -31,7 +33,6 @@ tilefuse_library(TilefuseGraphTransforms PCH core
     Gradients/PointwiseRules.cpp
     Gradients/SumRules.cpp
     Gradients/Sweep.cpp
-    Gradients/Tensor.cpp
     Gradients/ViewRules.cpp
     Precision/FactorScales.cpp
     Precision/FitOperands.cpp

@@ -22,8 +22,9 @@ def SimplifyGraph : GraphPass<"simplify-graph"> {
     Folds small constants and exact identities, merges equal ops and removes
     dead ones. A pointwise op on broadcasts moves before them, a matmul of depth
     0 becomes zeros, and a reduction of length 1 or 0 becomes its operand or its
-    identity. `pow` by 1, 2, 3, 4, 0.5, -1 or -2 becomes cheaper ops, and only
-    that changes rounding.
+    identity. `pow` by 1, 2, 3, 4, 0.5, -1 or -2 becomes cheaper ops. Attention
+    or a chained matmul that no kernel could stream becomes primitive ops. Only
+    those two change rounding.
 
     ```
     %0 = graph.broadcast %x : 4 -> 3x4        %0 = graph.exp %x : 4

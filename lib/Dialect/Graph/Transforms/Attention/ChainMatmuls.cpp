@@ -52,10 +52,15 @@ static SmallVector<WeightedSum> findSumsToChain(func::FuncOp graph) {
   eraseDeadOps(graph);
   SmallVector<std::pair<WeightedSum, SmallVector<Operation *>>> candidates;
   DenseSet<OpOperand *> weights;
+  DenseSet<Operation *> scoreProducts;
+  for (AttentionOp attention : graph.getOps<AttentionOp>())
+    if (std::optional<ScoreChain> chain = findScoreChain(attention.getScores()))
+      scoreProducts.insert(chain->product);
   for (MatmulOp matmul : graph.getOps<MatmulOp>())
     for (bool isTransposed : {false, true}) {
       if (!isa<FloatType>(getElementType(matmul)) ||
-          isByteType(getElementType(matmul.getLhs())))
+          isByteType(getElementType(matmul.getLhs())) ||
+          scoreProducts.contains(matmul))
         continue;
       WeightedSum sum(matmul, isTransposed);
       OpOperand &operand = sum.getWeightsOperand();

@@ -4,6 +4,7 @@
 
 #include "../Rewriting.h"
 #include "Elements.h"
+#include "tilefuse/Dialect/Graph/Analysis/Extremes.h"
 
 using namespace mlir;
 using namespace tilefuse;
@@ -105,7 +106,7 @@ bool graph::reuseStatistics(AttentionOp attention) {
   SmallVector<ReduceOp> reductions = findReductions(source.value);
   llvm::erase_if(reductions, [&](ReduceOp reduce) {
     return !(reader.isMaximum(reduce) || reader.isSum(reduce)) ||
-           dependsOn(attention, reduce);
+           isTestedExtreme(reduce) || dependsOn(attention, reduce);
   });
   if (reductions.empty())
     return false;

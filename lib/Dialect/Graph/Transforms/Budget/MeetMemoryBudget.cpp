@@ -11,6 +11,7 @@
 #include "../PassDevice.h"
 #include "Liveness.h"
 #include "RegionSlice.h"
+#include "tilefuse/Dialect/Graph/Analysis/Extremes.h"
 #include "tilefuse/Dialect/Graph/Analysis/Recomputed.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
 
@@ -91,9 +92,8 @@ private:
   bool canRedirect(const Replay &replay) const {
     return llvm::none_of(replay.dropped.getUsers(), [&](Operation *user) {
       return liveness.getStep(user) >= replay.step &&
-             llvm::any_of(user->getRegion(0).front(), [](Operation &op) {
-               return testsFloatsForEquality(&op);
-             });
+             llvm::any_of(user->getRegion(0).front(),
+                          [](Operation &op) { return hangsOnLastBits(&op); });
     });
   }
 

@@ -3,6 +3,7 @@
 #include "RegionSlice.h"
 
 #include "../Fusion/FusionPlan.h"
+#include "tilefuse/Dialect/Graph/Analysis/Extremes.h"
 #include "tilefuse/Dialect/Graph/Analysis/Schedule.h"
 
 using namespace mlir;
@@ -131,10 +132,10 @@ std::optional<RegionSlice> RegionSlice::of(Value result,
   if (!fusion || !fusion.getOps<AppendOp>().empty())
     return std::nullopt;
   RegionSlice slice(result, isKept);
-  if (!slice.isElementwise() || llvm::any_of(slice.ops, testsFloatsForEquality))
+  if (!slice.isElementwise() || llvm::any_of(slice.ops, hangsOnLastBits))
     slice = RegionSlice(result, [](Value) { return false; });
-  if (slice.ops.empty() || (slice.isElementwise() &&
-                            llvm::any_of(slice.ops, testsFloatsForEquality)))
+  if (slice.ops.empty() ||
+      (slice.isElementwise() && llvm::any_of(slice.ops, hangsOnLastBits)))
     return std::nullopt;
   return slice;
 }

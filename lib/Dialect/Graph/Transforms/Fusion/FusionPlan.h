@@ -56,8 +56,6 @@ struct PlannedKernel {
 Epilogues findEpilogues(mlir::Block &graph, StreamedOps scores, bool fuses,
                         llvm::DenseSet<mlir::Value> cuts = {});
 
-/// Of two values that are not constants. Its result hangs on their last bits.
-bool testsFloatsForEquality(mlir::Operation *op);
 /// Pins what one kernel compares with an extreme that another found.
 void pinComparedValues(mlir::Block &graph, Epilogues &epilogues);
 /// Gives the readers of each epilogue their own copies of the ops that cost

@@ -15,6 +15,7 @@
 #include "MinCut.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
+#include "tilefuse/Dialect/Graph/Analysis/Extremes.h"
 #include "tilefuse/Dialect/Graph/Analysis/Recomputed.h"
 #include "tilefuse/Dialect/Graph/IR/Semantics.h"
 
@@ -31,25 +32,6 @@ static bool copiesElements(Operation *op) {
                 (isa<CastOp>(op) && getElementType(op->getResult(0)).isF32()));
 }
 
-/// The maximum or minimum that `value` holds copies of, or null.
-static ReduceOp findExtreme(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (copiesElements(op) || isa_and_present<CastOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  auto reduce = dyn_cast_or_null<ReduceOp>(op);
-  return reduce && llvm::is_contained({Combiner::Max, Combiner::Min},
-                                      reduce.getCombiner())
-             ? reduce
-             : nullptr;
-}
-
-bool graph::testsFloatsForEquality(Operation *op) {
-  auto compare = dyn_cast<CompareOp>(op);
-  return compare && compare.getPredicate() == Predicate::Eq &&
-         isa<FloatType>(getElementType(compare.getLhs())) &&
-         !getSplatValue(compare.getLhs()) && !getSplatValue(compare.getRhs());
-}
-
 void graph::pinComparedValues(Block &graph, Epilogues &epilogues) {
   auto shareKernel = [&](CompareOp compare, ReduceOp extreme) {
     auto member = epilogues.members.find(compare);
@@ -60,11 +42,9 @@ void graph::pinComparedValues(Block &graph, Epilogues &epilogues) {
   };
   SetVector<Value> compared;
   for (CompareOp compare : graph.getOps<CompareOp>())
-    for (unsigned side : {0, 1})
-      if (ReduceOp extreme = findExtreme(compare->getOperand(side));
-          extreme && testsFloatsForEquality(compare) &&
-          !shareKernel(compare, extreme))
-        compared.insert(compare->getOperand(1 - side));
+    if (std::optional<ExtremeTest> test = matchExtremeTest(compare);
+        test && !shareKernel(compare, test->extreme))
+      compared.insert(test->compared);
   for (size_t next = 0; next < compared.size(); ++next) {
     Operation *op = compared[next].getDefiningOp();
     if (copiesElements(op))
@@ -182,7 +162,7 @@ private:
       trips += members.contains(value) ? 3 : 2;
     bool canRepeat = (members.contains(value) || !isMember) &&
                      isElementwise(op) && !epilogues.pinned.contains(value) &&
-                     !testsFloatsForEquality(op);
+                     !hangsOnLastBits(op);
     if (op && op->getNumOperands() == 0 && !isInMemory(value))
       return;
     // What no epilogue holds is computed by each kernel that needs it.

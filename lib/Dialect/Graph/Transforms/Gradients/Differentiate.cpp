@@ -1,5 +1,6 @@
 //===- Differentiate.cpp - Reverse-mode gradients -------------------------===//
 
+#include "../Attention/SpellOut.h"
 #include "../Rewriting.h"
 #include "Sweep.h"
 #include "tilefuse/Dialect/Graph/Transforms/Passes.h"
@@ -71,8 +72,9 @@ public:
         builder(graph.getLoc(), end) {}
 
   LogicalResult run(ArrayRef<BlockArgument> inputs) {
+    // Reductions have gradients.
     llvm::for_each(llvm::to_vector(graph.getOps<SoftmaxStatisticOp>()),
-                   expandStatistic);
+                   spellOutStatistic);
     auto forward = llvm::to_vector(
         llvm::make_pointer_range(graph.front().without_terminator()));
     Sweep sweep(builder, findActive(graph.front(), inputs));

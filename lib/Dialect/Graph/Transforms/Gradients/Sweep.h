@@ -8,7 +8,7 @@
 #ifndef TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_GRADIENTS_SWEEP_H
 #define TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_GRADIENTS_SWEEP_H
 
-#include "Tensor.h"
+#include "../Tensor.h"
 
 namespace tilefuse::graph::gradients {
 
@@ -77,8 +77,6 @@ void reverseGather(Sweep &sweep, GatherOp op, Tensor gradient);
 void reverseReduce(Sweep &sweep, ReduceOp op, Tensor gradient);
 void reverseMatmul(Sweep &sweep, MatmulOp op, Tensor gradient);
 void reverseAttention(Sweep &sweep, AttentionOp op, Tensor gradient);
-/// Replaces the op by reductions, which have gradients.
-void expandStatistic(SoftmaxStatisticOp op);
 
 /// Whether the value is subtracted from rows, as softmax's maximum is, in a way
 /// that changes no output. Its gradient is then zero.

@@ -1,5 +1,6 @@
 //===- SimplifyGraph.cpp - Folds, and rewrites that help fusion -----------===//
 
+#include "../Attention/SpellOut.h"
 #include "../Rewriting.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -285,12 +286,14 @@ struct SimplifyGraph : graph::impl::SimplifyGraphBase<SimplifyGraph> {
             GreedyRewriteConfig::kNoLimit);
 
     IRRewriter rewriter(&getContext());
-    for (bool merged = true; merged;) {
+    for (bool hasChanged = true; hasChanged;) {
       if (failed(applyPatternsGreedily(getOperation(), patterns, config)))
         return signalPassFailure();
       DominanceInfo dominance;
       eliminateCommonSubExpressions(rewriter, dominance, getOperation(),
-                                    &merged);
+                                    &hasChanged);
+      if (!hasChanged)
+        hasChanged = spellOutUnstreamable(getOperation());
     }
   }
 };

@@ -1,12 +1,12 @@
-//===- Tensor.h - Values with operators, for writing derivatives *- C++ -*-===//
+//===- Tensor.h - Values with operators, for writing formulas ---*- C++ -*-===//
 
-#ifndef TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_GRADIENTS_TENSOR_H
-#define TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_GRADIENTS_TENSOR_H
+#ifndef TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_TENSOR_H
+#define TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_TENSOR_H
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "tilefuse/Dialect/Graph/IR/Graph.h"
 
-namespace tilefuse::graph::gradients {
+namespace tilefuse::graph {
 
 /// A value, and the builder that makes new ones from it. An operand of another
 /// shape is broadcast to this one's.
@@ -94,6 +94,6 @@ private:
   mlir::Value value;
 };
 
-} // namespace tilefuse::graph::gradients
+} // namespace tilefuse::graph
 
-#endif // TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_GRADIENTS_TENSOR_H
+#endif // TILEFUSE_LIB_DIALECT_GRAPH_TRANSFORMS_TENSOR_H

@@ -1,13 +1,12 @@
-//===- Tensor.cpp - Values with operators, for writing derivatives --------===//
+//===- Tensor.cpp - Values with operators, for writing formulas -----------===//
 
 #include "Tensor.h"
 
-#include "../Rewriting.h"
+#include "Rewriting.h"
 
 using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
-using namespace tilefuse::graph::gradients;
 
 Tensor Tensor::fill(double number, ArrayRef<Expr> shape) const {
   Type element = getElementType();
