@@ -43,3 +43,11 @@ func.func @main(%x: !x) -> !y {
   %y = graph.concat %1, %2 along 1 : !r, !r -> !y
   return %y : !y
 }
+
+//--- long_rows.mlir
+// The warps' sums meet in a ring too small for most swizzles.
+// RUN: %{resume} %t/long_rows.mlir sm_80
+func.func @main(%x: tensor<3x4096xf32>) -> tensor<3x1xf32> {
+  %y = graph.reduce sum %x [1] : tensor<3x4096xf32> -> tensor<3x1xf32>
+  return %y : tensor<3x1xf32>
+}

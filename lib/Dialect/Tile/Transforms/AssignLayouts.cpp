@@ -370,7 +370,12 @@ static LogicalResult chooseSwizzle(AllocOp alloc) {
   }
 
   // Candidates that do not suit the ring's shape are simply passed over.
-  auto ignoreError = [] { return InFlightDiagnostic(); };
+  // An empty diagnostic would not do: it converts to success.
+  auto ignoreError = [&] {
+    InFlightDiagnostic error = emitError(alloc.getLoc());
+    error.abandon();
+    return error;
+  };
   int64_t fewest = 0;
   for (unsigned axis : {1, 0}) {
     int64_t panel =
