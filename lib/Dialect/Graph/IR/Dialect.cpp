@@ -13,6 +13,13 @@ using namespace tilefuse::graph;
 #include "tilefuse/Dialect/Graph/IR/GraphDialect.cpp.inc"
 #include "tilefuse/Dialect/Graph/IR/GraphEnums.cpp.inc"
 
+namespace tilefuse {
+/// The attributes' storage looks this up.
+static llvm::hash_code hash_value(const Shape &values) {
+  return llvm::hash_combine_range(values);
+}
+} // namespace tilefuse
+
 #define GET_ATTRDEF_CLASSES
 #include "tilefuse/Dialect/Graph/IR/GraphAttrs.cpp.inc"
 

@@ -39,22 +39,30 @@ class Graph_Attr<string name, string attrMnemonic>
   let mnemonic = attrMnemonic;
 }
 
-def Graph_DimsAttr : Graph_Attr<"Dims", "dims"> {
+// An ArrayRefParameter would lie in the context's arena, where no destructor runs.
+class Graph_ExprListAttr<string name, string word> : Graph_Attr<name, word> {
+  let parameters = (ins AttrParameter<"::tilefuse::Shape", "",
+                                      "::llvm::ArrayRef<::tilefuse::Expr>">:$values);
+  let skipDefaultBuilders = 1;
+  let builders = [AttrBuilder<(ins "::llvm::ArrayRef<::tilefuse::Expr>":$values), [{
+    return $_get($_ctxt, ::tilefuse::Shape(values));
+  }]>];
+}
+
+def Graph_DimsAttr : Graph_ExprListAttr<"Dims", "dims"> {
   let summary = "A list of expressions over symbolic dimensions";
   let description = [{
     As the encoding of a tensor type, it gives each `?` its size:
     `tensor<2x?x?xf16, #graph.dims<tokens, 2 * heads + 1>>`.
   }];
-  let parameters = (ins ArrayRefParameter<"::tilefuse::Expr">:$values);
   let hasCustomAssemblyFormat = 1;
 }
 
-def Graph_ConditionsAttr : Graph_Attr<"Conditions", "conditions"> {
+def Graph_ConditionsAttr : Graph_ExprListAttr<"Conditions", "conditions"> {
   let summary = "Inequalities over symbolic dimensions, which all must hold";
   let description = [{
     `#graph.conditions<1 le tokens, tokens le 512>`
   }];
-  let parameters = (ins ArrayRefParameter<"::tilefuse::Expr">:$values);
   let hasCustomAssemblyFormat = 1;
 }
 
