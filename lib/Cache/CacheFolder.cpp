@@ -65,6 +65,13 @@ public:
   /// The lock ends with the process, however that ends.
   bool tryLock() const { return flock(descriptor, LOCK_EX | LOCK_NB) == 0; }
 
+  /// Names a file that was opened with O_TMPFILE.
+  bool linkAs(const std::string &path) const {
+    std::string own = "/proc/self/fd/" + std::to_string(descriptor);
+    return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(),
+                  AT_SYMLINK_FOLLOW) == 0;
+  }
+
   /// The kernel's own timestamps are too coarse to order quick uses.
   void markUsed() const {
     if (fs::setLastAccessAndModificationTime(descriptor,
@@ -183,21 +190,29 @@ void cache::writeEntry(const CacheSettings &settings, StringRef key,
     return;
   trim(settings, header.getFileSize());
 
-  SmallString<32> suffix;
-  fs::createUniquePath(partialSuffix + "%%%%%%%%%%%%%%%%", suffix,
-                       /*MakeAbsolute=*/false);
-  std::string partial = getPath(settings, key, suffix);
-  File file(partial, O_WRONLY | O_CREAT | O_EXCL);
-  if (!file.isOpen())
-    return;
-  // If another's trim wins the race for the lock, the rename below fails.
-  file.tryLock();
-  bool isWhole = file.write(&header, sizeof(header)) &&
-                 file.write(summary.data(), summary.size()) &&
-                 file.write(artifact.data(), artifact.size());
-  file.markUsed();
-  if (!isWhole || fs::rename(partial, getPath(settings, key, entrySuffix)))
-    unlink(partial.c_str());
+  auto fill = [&](const File &file) {
+    bool isWhole = file.isOpen() && file.write(&header, sizeof(header)) &&
+                   file.write(summary.data(), summary.size()) &&
+                   file.write(artifact.data(), artifact.size());
+    if (isWhole)
+      file.markUsed();
+    return isWhole;
+  };
+  // A file with no name leaves nothing behind, however the process ends. Not
+  // every file system has those, and a link replaces no damaged entry.
+  std::string path = getPath(settings, key, entrySuffix);
+  if (File unnamed(getFolder(settings), O_WRONLY | O_TMPFILE);
+      !fill(unnamed) || !unnamed.linkAs(path)) {
+    SmallString<32> suffix;
+    fs::createUniquePath(partialSuffix + "%%%%%%%%%%%%%%%%", suffix,
+                         /*MakeAbsolute=*/false);
+    std::string partial = getPath(settings, key, suffix);
+    File file(partial, O_WRONLY | O_CREAT | O_EXCL);
+    // If another's trim wins the race for the lock, the rename below fails.
+    file.tryLock();
+    if (!fill(file) || fs::rename(partial, path))
+      unlink(partial.c_str());
+  }
   // Others may have taken the same room.
   trim(settings, 0);
 }

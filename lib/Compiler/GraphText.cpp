@@ -2,15 +2,46 @@
 
 #include "GraphText.h"
 
+#include "GraphTextNesting.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "tilefuse/Dialect/Graph/IR/Graph.h"
-#include "llvm/ADT/StringExtras.h"
+#include "tilefuse/Dialect/Graph/IR/Limits.h"
+#include "tilefuse/Import/OnnxTensorFile.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
+
+/// Like getShape, for a type that may not be valid.
+static Shape getWrittenShape(RankedTensorType type) {
+  auto dims = dyn_cast_or_null<DimsAttr>(type.getEncoding());
+  if (type.hasStaticShape() ||
+      (dims && dims.getValues().size() == type.getNumDynamicDims()))
+    return getShape(type);
+  return Shape(type.getRank(), 1);
+}
+
+/// Some verifiers multiply sizes out, so the limits come first.
+static LogicalResult verifyWithinLimits(Operation *root) {
+  WalkResult walked = root->walk([](Operation *op) -> WalkResult {
+    SmallVector<Value> values(op->getResults());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        llvm::append_range(values, block.getArguments());
+    for (Value value : values)
+      if (auto tensor = dyn_cast<RankedTensorType>(value.getType()))
+        if (std::optional<std::string> broken =
+                findBrokenLimit(getWrittenShape(tensor)))
+          return emitError(value.getLoc(), "a tensor ") << *broken;
+    return WalkResult::advance();
+  });
+  return failure(walked.wasInterrupted() || failed(verify(root)));
+}
 
 static LogicalResult fixDims(func::FuncOp graph,
                              const SymbolValues &fixedDims) {
@@ -62,71 +93,39 @@ static LogicalResult fixDims(func::FuncOp graph,
   replacer.recursivelyReplaceElementsIn(graph, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
-  return verify(graph);
+  return verifyWithinLimits(graph);
 }
 
-/// Returns the length of the token, or of the part of one, that starts `text`.
-static size_t measureToken(StringRef text) {
-  if (text.starts_with("//"))
-    return std::min(text.find_first_of("\r\n"), text.size());
-  if (text.starts_with("->") || text.starts_with("<=") ||
-      text.starts_with(">="))
-    return 2;
-  size_t length = 1;
-  if (text.front() == '"') {
-    while (length < text.size() && text[length] != '"')
-      length += text[length] == '\\' ? 2 : 1;
-    return std::min(length + 1, text.size());
-  }
-  auto isInName = [](char c) {
-    return llvm::isAlnum(c) || StringRef("_.$").contains(c);
-  };
-  if (llvm::isAlpha(text.front()) || StringRef("_%@#!^").contains(text.front()))
-    length += text.drop_front().take_while(isInName).size();
-  return length;
-}
-
-/// The parser recurses with no limit of its own: for each open bracket, each
-/// sign, and each operator of an affine expression.
-static LogicalResult checkNesting(MLIRContext &context, StringRef text,
-                                  StringRef name) {
-  constexpr int mostDepth = 200;
-  int brackets = 0, signs = 0;
-  for (size_t at = 0, length = 0; at < text.size(); at += length) {
-    length = measureToken(text.substr(at));
-    StringRef token = text.substr(at, length);
-    if (llvm::isSpace(token.front()) || token.starts_with("//"))
-      continue;
-    signs = token == "-" ? signs + 1 : 0;
-    if (length == 1 && StringRef("([{<").contains(token))
-      ++brackets;
-    else if (length == 1 && StringRef(")]}>").contains(token))
-      brackets = std::max(brackets - 1, 0);
-
-    bool isAffine = token == "affine_map" || token == "affine_set";
-    if (!isAffine && brackets + signs <= mostDepth)
-      continue;
-    StringRef before = text.take_front(at);
-    Location place = FileLineColLoc::get(&context, name, before.count('\n') + 1,
-                                         at - before.rfind('\n'));
-    if (isAffine)
-      return emitError(place, "a graph can hold no ") << token;
-    return emitError(place, "the text is nested over ") << mostDepth << " deep";
-  }
-  return success();
+/// Editors may start with a byte-order mark, and PowerShell writes UTF-16.
+static FailureOr<std::string> decode(Location file, StringRef bytes) {
+  if (isGitLfsPointer(bytes))
+    return emitError(file, "the file is a Git LFS pointer, not a model; run "
+                           "`git lfs pull`");
+  std::string text;
+  ArrayRef<char> units(bytes.data(), bytes.size());
+  if (!llvm::hasUTF16ByteOrderMark(units))
+    text = bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0).str();
+  // The conversion needs aligned units, which a copy has.
+  else if (!llvm::convertUTF16ToUTF8String(units.vec(), text))
+    return emitError(file, "the text is damaged UTF-16; save it as UTF-8");
+  // MLIR's reader of bytecode trusts its input.
+  if (isBytecode(llvm::MemoryBufferRef(text, "")))
+    return emitError(file, "the file is MLIR bytecode; turn it into text with "
+                           "tilefuse-opt");
+  return text;
 }
 
 OwningOpRef<ModuleOp> tilefuse::readGraphText(MLIRContext &context,
-                                              StringRef text, StringRef name,
+                                              StringRef bytes, StringRef name,
                                               const SymbolValues &fixedDims) {
-  // Some editors start with a byte-order mark.
-  text.consume_front("\xEF\xBB\xBF");
-  if (failed(checkNesting(context, text, name)))
+  FailureOr<std::string> text =
+      decode(FileLineColLoc::get(&context, name, 1, 1), bytes);
+  if (failed(text) || failed(checkNesting(context, *text, name)))
     return nullptr;
-  // The lexer needs a null byte after the text, which the copy has.
-  OwningOpRef<ModuleOp> module =
-      parseSourceString<ModuleOp>(text.str(), &context, name);
-  if (!module)
+  // The lexer needs the null byte that a std::string ends in.
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(
+      *text, ParserConfig(&context, /*verifyAfterParse=*/false), name);
+  if (!module || failed(verifyWithinLimits(*module)))
     return nullptr;
   FailureOr<func::FuncOp> graph = findGraph(*module);
   if (failed(graph) ||

@@ -8,10 +8,10 @@
 
 namespace tilefuse {
 
-/// Parses `text`, which messages call `name`, and fixes the given symbols.
+/// Parses `bytes`, which messages call `name`, and fixes the given symbols.
 /// Reports a failure as a diagnostic, and returns null.
 mlir::OwningOpRef<mlir::ModuleOp> readGraphText(mlir::MLIRContext &context,
-                                                llvm::StringRef text,
+                                                llvm::StringRef bytes,
                                                 llvm::StringRef name,
                                                 const SymbolValues &fixedDims);
 

@@ -1,3 +1,3 @@
 tilefuse_library(TilefuseIndex PCH core
-  SOURCES Bounds.cpp Expr.cpp IndexMap.cpp Simplify.cpp Syntax.cpp
+  SOURCES Bounds.cpp Expr.cpp Formula.cpp IndexMap.cpp Simplify.cpp Syntax.cpp
   LINKS MLIRIR)

@@ -2,6 +2,7 @@
 
 #include "tilefuse/Index/Syntax.h"
 
+#include "tilefuse/Index/Formula.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -120,13 +121,21 @@ public:
       if (!adds && failed(parser.parseOptionalMinus()))
         return success();
       Expr rhs;
-      if (parseProduct(rhs))
+      if (parseProduct(rhs) ||
+          apply(adds ? FormulaOp::Add : FormulaOp::Sub, result, rhs))
         return failure();
-      result = recombine(adds ? result + rhs : result - rhs);
+      result = recombine(result);
     }
   }
 
 private:
+  ParseResult apply(FormulaOp op, Expr &lhs, const Expr &rhs) {
+    if (llvm::Error error = combineWithinLimit(op, lhs, rhs).moveInto(lhs))
+      return parser.emitError(parser.getCurrentLocation(),
+                              llvm::toString(std::move(error)));
+    return success();
+  }
+
   ParseResult parseProduct(Expr &result) {
     if (parseFactor(result))
       return failure();
@@ -139,12 +148,13 @@ private:
       Expr rhs;
       if (parseFactor(rhs))
         return failure();
-      if (word.empty())
-        result = result * rhs;
-      else if (rhs.getRange().hi <= 0)
+      if (!word.empty() && rhs.getRange().hi <= 0)
         return parser.emitError(loc, "a divisor must be positive");
-      else
-        result = word == "mod" ? mod(result, rhs) : floorDiv(result, rhs);
+      FormulaOp op = word.empty()    ? FormulaOp::Mul
+                     : word == "mod" ? FormulaOp::Mod
+                                     : FormulaOp::FloorDiv;
+      if (apply(op, result, rhs))
+        return failure();
     }
   }
 
@@ -177,11 +187,11 @@ private:
     if (parser.parseOptionalKeyword(&word))
       return parser.emitError(loc, "expected an index expression");
     if (word == "min" || word == "max") {
-      Expr lhs, rhs;
-      if (parser.parseLParen() || parseSum(lhs) || parser.parseComma() ||
-          parseSum(rhs) || parser.parseRParen())
+      Expr rhs;
+      if (parser.parseLParen() || parseSum(result) || parser.parseComma() ||
+          parseSum(rhs) || parser.parseRParen() ||
+          apply(word == "min" ? FormulaOp::Min : FormulaOp::Max, result, rhs))
         return failure();
-      result = word == "min" ? min(lhs, rhs) : max(lhs, rhs);
     } else if (std::optional<unsigned> id = getVariableId(word)) {
       if (*id >= variables.size())
         return parser.emitError(loc, "undeclared variable ") << word;

@@ -10,12 +10,12 @@
 
 #include "Bind.h"
 #include "Matmul.h"
+#include "tilefuse/Support/HostMemory.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"
 
 #include <cmath>
-#include <unistd.h>
 
 using namespace mlir;
 using namespace tilefuse;
@@ -122,8 +122,7 @@ static void forEachElement(const Tensor &tensor, Visit visit) {
 
 /// A failed allocation would end the process, so hopeless ones are refused.
 static llvm::Error checkFitsInMemory(int64_t bytes) {
-  int64_t memory = int64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (bytes <= memory / 2)
+  if (bytes <= getHostMemoryBytes() / 2)
     return llvm::Error::success();
   return llvm::createStringError(
       llvm::formatv("the reference device needs {0} MB for one tensor, which "

@@ -2,6 +2,7 @@
 
 #include "tilefuse/Target/TuningRecords.h"
 
+#include "tilefuse/Support/ShallowJson.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -32,17 +33,17 @@ std::string tilefuse::getDefaultTuningPath() {
 }
 
 static bool isVersionLine(StringRef line) {
+  // Some editors start with a byte-order mark.
+  line.consume_front("\xEF\xBB\xBF");
   std::string text = line.str();
   erase_if(text, isSpace);
   return text == versionLine;
 }
 
 static std::optional<TuningRecord> parseRecord(StringRef line) {
-  // The parser recurses, and a record is two levels deep.
-  constexpr size_t mostBrackets = 64;
-  if (line.count('{') + line.count('[') > mostBrackets)
-    return std::nullopt;
-  std::optional<json::Value> value = expectedToOptional(json::parse(line));
+  constexpr int64_t mostDepth = 64;
+  std::optional<json::Value> value =
+      expectedToOptional(parseShallowJson(line, mostDepth));
   if (!value)
     return std::nullopt;
   TuningRecord record;

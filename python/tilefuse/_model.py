@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import secrets
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from tilefuse import _native, _request
 from tilefuse._array_runs import run_arrays
 from tilefuse._errors import ArgumentError, FileError, UnsupportedError
 from tilefuse._explanation import Explanation
+from tilefuse._files import replace_file
 from tilefuse._program import Program
 from tilefuse._request import FilePath, Request, Source
 from tilefuse._tensors import TensorInfo
@@ -128,15 +128,8 @@ class Model:
         file = Path(os.fsdecode(_request.encode_path(path, "path"))).resolve()
         if file.exists() and not file.is_file():
             raise FileError(f"cannot write {path}: it is not a regular file")
-        partial = file.with_name(f".tilefuse-{secrets.token_hex(8)}")
         try:
-            with partial.open("xb") as output:
-                try:
-                    output.write(self._program.artifact.view_bytes())
-                    output.flush()
-                    partial.replace(file)
-                finally:
-                    partial.unlink(missing_ok=True)
+            replace_file(file, self._program.artifact.view_bytes())
         except OSError as error:
             raise FileError(f"cannot write {path}: {error.strerror}") from error
 

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ.get("TILEFUSE_BUILD_DIR", ROOT / "build")).resolve()
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 
 def start(*words, env=None, **options):

@@ -122,9 +122,10 @@ def test_one_unwritable_file_stops_them_all():
     assert "name too long" in fail("run", save_sum(result="y" * 300), *WRITE)
 
 
+@pytest.mark.unsanitized("its shadow memory breaks a limit on the address space")
 def test_running_out_of_memory():
     def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
-    message = fail("run", save_sum(), "--dim", "n=2000000000", *WRITE, preexec_fn=limit_memory)
+    message = fail("run", save_sum(), "--dim", "n=300000000", *WRITE, preexec_fn=limit_memory)
     assert message == "out of memory\n"

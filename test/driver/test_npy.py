@@ -71,6 +71,7 @@ def test_any_nonzero_bool_becomes_one():
     ("dtype", "element_type", "message"),
     [
         ("f8", TensorProto.FLOAT, "holds float64, but the graph declares f32"),
+        ("f8", TensorProto.FLOAT, "; convert it with .astype('float32')"),
         ("u4", TensorProto.INT32, "holds uint32, but the graph declares i32"),
         ("f2", TensorProto.BFLOAT16, "declares bf16, which needs float32"),
         ("O", TensorProto.FLOAT, "holds 'O'"),

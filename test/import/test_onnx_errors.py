@@ -182,12 +182,26 @@ def test_external_data_is_read_at_its_offset(tmp_path):
     assert_same(run(tmp_path, model, {"x": counting(3)})[0], np.float32([2, 4, 6]))
 
 
+@pytest.mark.parametrize("location", ["poids é/w.bin", "./poids é/../link.bin"])
+def test_external_data_may_lie_anywhere_inside_the_folder(location, tmp_path):
+    (tmp_path / "real/poids é").mkdir(parents=True)
+    counting(3).tofile(tmp_path / "real/poids é/w.bin")
+    (tmp_path / "real/link.bin").symlink_to("poids é/w.bin")
+    (tmp_path / "linked").symlink_to("real")
+    (y,) = run(tmp_path / "linked", with_weights(location=location), {"x": counting(3)})
+    assert_same(y, np.float32([0, 2, 4]))
+
+
 @pytest.mark.parametrize(
     ("external", "message"),
     [
-        ({"location": "absent.bin"}, "cannot be read"),
+        ({"location": "absent.bin"}, "'absent.bin', which is missing; copy it into "),
         ({"location": "../outside.bin"}, "is outside the model's folder"),
         ({"location": "link.bin"}, "is outside the model's folder"),
+        ({"location": "inner/../../outside.bin"}, "is outside the model's folder"),
+        ({"location": "up/outside.bin"}, "is outside the model's folder; put the file itself"),
+        ({"location": "up/model-two/w.bin"}, "is outside the model's folder"),
+        ({"location": "{tmp}/outside.bin"}, "is outside the model's folder"),
         ({"location": "."}, "is not a file"),
         ({"location": "pointer.bin"}, "is a Git LFS pointer"),
         ({"location": "w.bin", "offset": 4}, "has 12 bytes, too few for 12 at offset 4"),
@@ -202,7 +216,12 @@ def test_bad_external_data(external, message, tmp_path):
     counting(3).tofile(folder / "w.bin")
     (folder / "link.bin").symlink_to(tmp_path / "outside.bin")
     (folder / "pointer.bin").write_bytes(LFS_POINTER)
-    line = refusal(folder, with_weights(**external))
+    (folder / "inner").mkdir()
+    (folder / "up").symlink_to("..")
+    (tmp_path / "model-two").mkdir()
+    counting(3).tofile(tmp_path / "model-two/w.bin")
+    location = external["location"].format(tmp=tmp_path)
+    line = refusal(folder, with_weights(**external | {"location": location}))
     assert "initializer 'w'" in line and message in line
 
 

@@ -5,9 +5,19 @@ add_custom_command(
   DEPENDS Options.td
   VERBATIM)
 
-tilefuse_tool(tilefuse
+tilefuse_library(TilefuseTensorFiles
   SOURCES
     Elements.cpp
+    TensorFiles/Npy.cpp
+    TensorFiles/Safetensors.cpp
+    TensorFiles/TensorFile.cpp
+    TensorFiles/Zip.cpp
+  LINKS TilefuseImport ZLIB::ZLIB)
+target_include_directories(TilefuseTensorFiles PUBLIC .)
+
+tilefuse_tool(tilefuse
+  SOURCES
+    Interrupts.cpp
     Main.cpp
     Messages.cpp
     Options.cpp
@@ -24,13 +34,9 @@ tilefuse_tool(tilefuse
     Running/Executable.cpp
     Running/Inputs.cpp
     Running/Trials.cpp
-    TensorFiles/Npy.cpp
-    TensorFiles/Safetensors.cpp
-    TensorFiles/TensorFile.cpp
-    TensorFiles/Zip.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/Options.inc
-  LINKS TilefuseCache TilefuseCompiler TilefuseImport TilefuseReport tilefuse-runtime
-    LLVMOption ZLIB::ZLIB)
+  LINKS TilefuseCache TilefuseCompiler TilefuseImport TilefuseReport TilefuseTensorFiles
+    tilefuse-runtime LLVMOption)
 target_include_directories(tilefuse PRIVATE .)
 target_include_directories(tilefuse SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # The runtime loads the simulator by name, so no link orders its build.

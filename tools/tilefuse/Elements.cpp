@@ -2,6 +2,7 @@
 
 #include "Elements.h"
 
+#include "tilefuse/Support/HostMemory.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -44,6 +45,19 @@ std::optional<size_t> tool::countBytes(ElementType type,
     if (MulOverflow(bytes, size, bytes))
       return std::nullopt;
   return bytes;
+}
+
+Error tool::checkFitInMemory(ArrayRef<HostTensor> tensors, StringRef subject) {
+  size_t memory = getHostMemoryBytes(), left = memory;
+  for (const HostTensor &tensor : tensors) {
+    std::optional<size_t> bytes = countBytes(tensor.type, tensor.shape);
+    if (!bytes || *bytes > left)
+      return createStringError(
+          formatv("with {0}, {1} would be over this machine's {2} MB of memory",
+                  describe(tensor), subject, memory >> 20));
+    left -= *bytes;
+  }
+  return Error::success();
 }
 
 std::string tool::describe(const HostTensor &tensor) {

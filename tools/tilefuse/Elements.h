@@ -6,6 +6,7 @@
 #include "tilefuse/Support/HostTensor.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
 
 #include <cstring>
 #include <optional>
@@ -19,6 +20,11 @@ bool isFloatingPoint(ElementType type);
 /// Returns nothing if the size does not fit in an int64_t.
 std::optional<size_t> countBytes(ElementType type,
                                  llvm::ArrayRef<int64_t> shape);
+
+/// Refuses tensors that could not lie in this machine's memory together. Only
+/// their types and shapes are read. `subject` names them in the message.
+llvm::Error checkFitInMemory(llvm::ArrayRef<HostTensor> tensors,
+                             llvm::StringRef subject);
 
 inline size_t countElements(const HostTensor &tensor) {
   return tensor.bytes.size() / widthOf(tensor.type);

@@ -1,6 +1,7 @@
 //===- Main.cpp - The tilefuse tool ---------------------------------------===//
 
 #include "Commands/Commands.h"
+#include "Interrupts.h"
 #include "Messages.h"
 #include "llvm/Support/Signals.h"
 
@@ -58,6 +59,7 @@ static Error flushStandardOutput() {
 
 int main(int argc, const char **argv) {
   installFailureHandlers();
+  blockFileSizeSignal();
   Expected<Options> options = parseOptions(ArrayRef(argv, argc).drop_front());
   if (!options) {
     printError(toString(options.takeError()));

@@ -84,7 +84,8 @@ static constexpr CommandInfo commands[] = {
 
 bool Options::sourceIsModel() const {
   StringRef extension = sys::path::extension(source);
-  return extension == ".onnx" || extension == ".mlir";
+  return extension.equals_insensitive(".onnx") ||
+         extension.equals_insensitive(".mlir");
 }
 
 static void printOverview() {

@@ -2,6 +2,7 @@
 
 #include "OutputFiles.h"
 
+#include "Interrupts.h"
 #include "Messages.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -77,11 +78,11 @@ Error OutputFiles::addFile(StringRef path,
                        /*MakeAbsolute=*/false);
   sys::path::append(temporaryPath, name);
 
+  sys::RemoveFileOnSignal(temporaryPath);
   raw_fd_ostream stream(temporaryPath, code, fs::CD_CreateNew);
   if (code)
     return checkWritten(path, code);
   files.push_back({finalPath.str().str(), temporaryPath.str().str()});
-  sys::RemoveFileOnSignal(temporaryPath);
   write(stream);
   return finish(stream, path);
 }
@@ -97,6 +98,7 @@ Error OutputFiles::commit() {
     if (Error error = finish(stream, pending.path))
       return error;
   }
+  DeferredInterrupts deferred;
   for (const File &file : files) {
     if (auto code = fs::rename(file.temporaryPath, file.path))
       return checkWritten(file.path, code);

@@ -5,6 +5,7 @@
 #include "AtenNode.h"
 #include "mlir/IR/Verifier.h"
 #include "tilefuse/Index/Syntax.h"
+#include "tilefuse/Support/ShallowJson.h"
 
 using namespace mlir;
 using namespace tilefuse;
@@ -21,17 +22,6 @@ static const Converter *findConverter(StringRef op) {
     if (converter.op == op || converter.op == op.split('.').first)
       return &converter;
   return nullptr;
-}
-
-/// The JSON parser recurses. No string here holds a bracket.
-static bool isTooDeep(StringRef text) {
-  constexpr int64_t mostDepth = 256;
-  int64_t depth = 0;
-  return llvm::any_of(text, [&](char c) {
-    depth = std::max<int64_t>(
-        depth + int(c == '[' || c == '{') - int(c == ']' || c == '}'), 0);
-    return depth > mostDepth;
-  });
 }
 
 namespace {
@@ -153,9 +143,8 @@ private:
 
 llvm::Expected<OwningOpRef<ModuleOp>> tilefuse::importAten(MLIRContext &context,
                                                            StringRef text) {
-  if (isTooDeep(text))
-    return llvm::createStringError("the JSON is nested too deeply");
-  llvm::Expected<json::Value> parsed = json::parse(text);
+  constexpr int64_t mostDepth = 256;
+  llvm::Expected<json::Value> parsed = parseShallowJson(text, mostDepth);
   if (!parsed)
     return parsed.takeError();
   if (!parsed->getAsObject())

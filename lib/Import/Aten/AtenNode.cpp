@@ -2,6 +2,7 @@
 
 #include "AtenNode.h"
 
+#include "tilefuse/Index/Formula.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -23,15 +24,23 @@ static Expr readSize(GraphBuilder &builder, const json::Value &size) {
     return 0;
   }
   Expr lhs = readSize(builder, (*list)[1]), rhs = readSize(builder, (*list)[2]);
-  StringRef op = list->front().getAsString().value_or("");
-  if (op == "+" || op == "*")
-    return op == "+" ? lhs + rhs : lhs * rhs;
-  if (op == "min" || op == "max")
-    return op == "min" ? min(lhs, rhs) : max(lhs, rhs);
-  if ((op == "//" || op == "%") && rhs.isNonNegative())
-    return op == "//" ? floorDiv(lhs, rhs) : mod(lhs, rhs);
-  builder.fail("a size uses '" + op + "' in a way that tilefuse lacks");
-  return 0;
+  StringRef name = list->front().getAsString().value_or("");
+  auto op = llvm::StringSwitch<std::optional<FormulaOp>>(name)
+                .Case("+", FormulaOp::Add)
+                .Case("*", FormulaOp::Mul)
+                .Case("min", FormulaOp::Min)
+                .Case("max", FormulaOp::Max)
+                .Case("//", FormulaOp::FloorDiv)
+                .Case("%", FormulaOp::Mod)
+                .Default(std::nullopt);
+  bool divides = op == FormulaOp::FloorDiv || op == FormulaOp::Mod;
+  Expr result;
+  if (!op || (divides && !rhs.isNonNegative()))
+    builder.fail("a size uses '" + name + "' in a way that tilefuse lacks");
+  else if (llvm::Error error =
+               combineWithinLimit(*op, lhs, rhs).moveInto(result))
+    builder.fail(llvm::toString(std::move(error)));
+  return result;
 }
 
 Declared Declared::read(GraphBuilder &builder, const json::Object *object) {

@@ -3,6 +3,7 @@
 #include "tilefuse/Import/GraphBuilder.h"
 
 #include "mlir/IR/Verifier.h"
+#include "tilefuse/Dialect/Graph/IR/Limits.h"
 #include "tilefuse/Index/Syntax.h"
 
 using namespace mlir;
@@ -89,39 +90,10 @@ Value GraphBuilder::finish(Operation *op) {
   return result;
 }
 
-/// Products of sizes are expanded, so their terms multiply.
-static bool isTooComplex(ArrayRef<Expr> shape) {
-  constexpr double maxTerms = 1 << 12;
-  constexpr int64_t maxComplexity = 1 << 10;
-  double terms = 1;
-  for (const Expr &size : shape) {
-    terms *=
-        std::max<double>(1, size.getTerms().size() + (size.getOffset() != 0));
-    if (size.getComplexity() > maxComplexity)
-      return true;
-  }
-  return terms > maxTerms;
-}
-
 RankedTensorType GraphBuilder::getCheckedType(ArrayRef<Expr> shape,
                                               Type elementType) {
-  double elements = 1;
-  for (const Expr &size : shape) {
-    if (size.getRange().hi < 0)
-      fail("shape " + formatShape(shape) + " has a negative size");
-    // A symbolic size counts as its largest coefficient, which could wrap.
-    double largest = std::max<double>(1, size.getOffset());
-    for (const Term &term : size.getTerms())
-      largest = std::max(largest, std::fabs(double(term.coefficient)));
-    elements *= largest;
-  }
-  if (std::ssize(shape) > maxRank)
-    fail("rank " + Twine(shape.size()) + " is over the limit of " +
-         Twine(maxRank));
-  else if (elements > double(maxElements))
-    fail("shape " + formatShape(shape) + " has too many elements");
-  else if (isTooComplex(shape))
-    fail("the formulas for a shape have grown too long");
+  if (std::optional<std::string> broken = findBrokenLimit(shape))
+    fail("a tensor " + *broken);
   return hasFailed() ? nullptr : getTensorType(shape, elementType);
 }
 

@@ -430,7 +430,7 @@ llvm::Error GraphImporter::run() {
   ScopedDiagnosticHandler handler(
       function.getContext(),
       [&](Diagnostic &diagnostic) { builder.fail(diagnostic.str()); });
-  if (failed(verify(function)))
+  if (failed(verify(function)) || failed(verifyGraph(function)))
     return createStringError(builder.getFailure());
   return llvm::Error::success();
 }

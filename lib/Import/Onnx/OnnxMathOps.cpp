@@ -101,7 +101,8 @@ static Expr countFloatRange(Node &node) {
   }
   double count = std::ceil(float(float(figures[1] - figures[0]) / figures[2]));
   if (!std::isfinite(count) || count > double(maxElements)) {
-    node.builder.fail("the range has too many elements");
+    node.builder.fail("the range has too many elements; the limit is 2^" +
+                      Twine(llvm::Log2_64(maxElements)));
     return 0;
   }
   return int64_t(std::max(count, 0.0));

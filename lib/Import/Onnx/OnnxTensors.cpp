@@ -3,7 +3,7 @@
 #include "OnnxTensors.h"
 
 #include "OnnxMessages.h"
-#include "tilefuse/Index/Syntax.h"
+#include "tilefuse/Dialect/Graph/IR/Limits.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -72,19 +72,8 @@ bool onnx::isFloatCode(int64_t code) {
 
 bool onnx::checkSizes(GraphBuilder &builder, ArrayRef<Expr> shape,
                       const Twine &subject) {
-  double elements = 1;
-  for (const Expr &size : shape) {
-    if (size.getOffset() < 0)
-      builder.fail(subject + " has a negative size in its shape " +
-                   formatShape(shape));
-    elements *= double(std::max<int64_t>(size.getOffset(), 1));
-  }
-  if (std::ssize(shape) > graph::maxRank)
-    builder.fail(subject + " has rank " + Twine(shape.size()) +
-                 ", which is over the limit of " + Twine(graph::maxRank));
-  if (elements > double(graph::maxElements))
-    builder.fail(subject + " has too many elements in its shape " +
-                 formatShape(shape));
+  if (std::optional<std::string> broken = graph::findBrokenLimit(shape))
+    builder.fail(subject + " " + *broken);
   return !builder.hasFailed();
 }
 
@@ -94,7 +83,9 @@ static llvm::Expected<std::string> findInside(StringRef folder,
   namespace fs = llvm::sys::fs;
   namespace path = llvm::sys::path;
   auto outside = [] {
-    return llvm::createStringError("is outside the model's folder");
+    return llvm::createStringError(
+        "is outside the model's folder; put the file itself inside, not a "
+        "link to it, and name it by a relative path");
   };
   if (folder.empty())
     return llvm::createStringError(
@@ -107,14 +98,17 @@ static llvm::Expected<std::string> findInside(StringRef folder,
   std::error_code error = fs::real_path(folder, root);
   if (!error)
     error = fs::real_path(Twine(root) + "/" + relative, file);
+  if (error == std::errc::no_such_file_or_directory)
+    return llvm::createStringError("is missing; copy it into " + root +
+                                   ", beside the model");
   if (error)
     return llvm::createStringError("cannot be read: " + error.message());
   if (!root.ends_with("/"))
     root += "/";
+  if (!(file + "/").str().starts_with(root.str()))
+    return outside();
   if (!fs::is_regular_file(file))
     return llvm::createStringError("is not a file");
-  if (!file.starts_with(root))
-    return outside();
   return std::string(file);
 }
 
@@ -227,7 +221,8 @@ static DenseElementsAttr readExternalData(GraphBuilder &builder,
   uint64_t size = (*file)->getBufferSize();
   if (range->offset > size || bytes > size - range->offset)
     return refuse(place + "has " + Twine(size) + " bytes, too few for " +
-                  Twine(bytes) + " at offset " + Twine(range->offset));
+                  Twine(bytes) + " at offset " + Twine(range->offset) +
+                  "; it is cut short, or belongs to another model");
   return getFromBytes(type, (*file)->getBuffer().substr(range->offset, bytes),
                       bool(getFourBitHolder(builder, tensor.dataType)));
 }

@@ -12,6 +12,9 @@ using runtime::failDamaged;
 
 static Header readHeader(std::string_view file) {
   Header header;
+  if (file.starts_with("version https://git-lfs."))
+    fail(TILEFUSE_INVALID_ARTIFACT,
+         "the file is a Git LFS pointer, not an artifact; run `git lfs pull`");
   if (!file.starts_with(std::string_view(fileMagic.data(), fileMagic.size())))
     fail(TILEFUSE_INVALID_ARTIFACT, "not a tilefuse artifact");
   if (file.size() < sizeof(Header))

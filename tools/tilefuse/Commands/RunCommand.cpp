@@ -61,7 +61,7 @@ static Expected<Execution> execute(const Executable &executable,
 
 static Expected<Results> runArtifact(const Options &options,
                                      Progress &progress) {
-  if (sys::path::extension(options.source) != ".tfx")
+  if (!sys::path::extension(options.source).equals_insensitive(".tfx"))
     return makeError("{0}: expected a .onnx, .mlir or .tfx file",
                      options.source);
   if (options.check || options.device == DeviceChoice::Reference)

@@ -2,6 +2,7 @@
 
 #include "Commands/Commands.h"
 
+#include "Interrupts.h"
 #include "Messages.h"
 #include "Running/Trials.h"
 #include "Setting.h"
@@ -157,6 +158,7 @@ private:
     record.schedule = trials[best].candidate.schedule;
     record.isMeasured = trials[best].outcome == Outcome::Timed;
     record.microseconds = std::round(trials[best].seconds * 1e9) / 1e3;
+    DeferredInterrupts deferred;
     Expected<bool> isStored =
         path.empty() ? true : storeTuningRecord(path, record);
     if (!isStored)

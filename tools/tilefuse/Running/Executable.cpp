@@ -100,10 +100,12 @@ Executable::allocateOutputs(ArrayRef<tilefuse_tensor> inputs) const {
             artifact.get(), inputs.data(), inputs.size(), outputs.size(),
             shape.data())))
       return error;
-    // The runtime has refused any shape whose size overflows.
-    std::vector<std::byte> bytes(*countBytes(declared.type, shape));
-    outputs.push_back({declared.type, std::move(shape), std::move(bytes)});
+    outputs.push_back({declared.type, std::move(shape), {}});
   }
+  if (Error error = checkFitInMemory(outputs, "the outputs"))
+    return error;
+  for (HostTensor &output : outputs)
+    output.bytes.resize(*countBytes(output.type, output.shape));
   return outputs;
 }
 

@@ -22,6 +22,7 @@ using namespace tilefuse::tool;
 /// Integers are 0 or 1, so that they can serve as indices and as masks,
 /// but 8-bit ones are quantised numbers, and fill their range.
 static void fillRandomly(HostTensor &tensor, uint64_t seed, bool isPositive) {
+  tensor.bytes.resize(*countBytes(tensor.type, tensor.shape));
   // The standard fixes this engine's output, but no distribution's.
   std::mt19937_64 engine(seed);
   float least = isPositive ? 0.25f : -0.5f;
@@ -65,11 +66,8 @@ Expected<HostTensor> tool::drawTensor(const TensorDeclaration &declared,
                                       ArrayRef<int64_t> shape, uint64_t seed,
                                       bool isPositive) {
   HostTensor tensor{declared.type, shape.vec(), {}};
-  std::optional<size_t> size = countBytes(tensor.type, tensor.shape);
-  if (!size)
-    return makeError("input '{0}' is too large: {1}", declared.name,
-                     describe(tensor));
-  tensor.bytes.resize(*size);
+  if (Error error = checkFitInMemory(tensor, "input '" + declared.name + "'"))
+    return error;
   fillRandomly(tensor, seed, isPositive);
   return tensor;
 }
@@ -86,12 +84,12 @@ drawInputs(ArrayRef<TensorDeclaration> declarations, const Options &options) {
         defaults.push_back(formatv("{0}={1}", dim.name, defaultDimSize));
       shape.push_back(dim.name.empty() ? dim.size : dims[dim.name]);
     }
-    Expected<HostTensor> tensor =
-        drawTensor(declared, shape, inputs.size() + 1);
-    if (!tensor)
-      return tensor.takeError();
-    inputs.push_back(std::move(*tensor));
+    inputs.push_back({declared.type, std::move(shape), {}});
   }
+  if (Error error = checkFitInMemory(inputs, "the random inputs"))
+    return error;
+  for (auto [position, input] : enumerate(inputs))
+    fillRandomly(input, position + 1, /*isPositive=*/false);
 
   std::string note = "no inputs given; using seeded random ones";
   if (!defaults.empty())

@@ -138,6 +138,9 @@ static Expected<Header> consumeHeader(StringRef &contents) {
   size_t length = version == 1 ? support::endian::read16le(contents.data() + 2)
                                : support::endian::read32le(contents.data() + 2);
   contents = contents.drop_front(version == 1 ? 4 : 6);
+  if (length > maxNpyHeaderBytes)
+    return makeError("the header is damaged, or over the limit of {0} bytes",
+                     maxNpyHeaderBytes);
   if (contents.size() < length)
     return makeError("the file is cut short in its header");
   std::optional<Header> header =
@@ -179,22 +182,42 @@ static HostTensor narrowTo(ElementType type, const HostTensor &wide) {
   return narrow;
 }
 
+/// Returns the stored tensor without its elements, which take `dataBytes`.
+static Expected<HostTensor> checkHeader(const Header &header, size_t dataBytes,
+                                        ElementType type) {
+  HostTensor tensor{getStoredType(type), *header.shape, {}};
+  StringRef code = header.descriptor->ltrim("<>|=");
+  std::string wanted = getTypeCode(tensor.type);
+  if (code != wanted)
+    return makeError("the file holds {0}, but the graph declares {1}, which "
+                     "needs {2}; convert it with .astype('{2}')",
+                     getNumpyName(code), nameOf(type), getNumpyName(wanted));
+  if (countBytes(tensor.type, tensor.shape) != dataBytes)
+    return makeError("the file is damaged: its {0} bytes of data do not make "
+                     "the {1} that its header gives",
+                     dataBytes, describe(tensor));
+  if (Error error = checkFitInMemory(tensor, "the input"))
+    return error;
+  return tensor;
+}
+
+Expected<HostTensor> tool::parseNpyHeader(StringRef start, size_t fileBytes,
+                                          ElementType type) {
+  StringRef rest = start;
+  Expected<Header> header = consumeHeader(rest);
+  if (!header)
+    return header.takeError();
+  return checkHeader(*header, fileBytes - (start.size() - rest.size()), type);
+}
+
 Expected<HostTensor> tool::parseNpy(StringRef contents, ElementType type) {
   Expected<Header> header = consumeHeader(contents);
   if (!header)
     return header.takeError();
-
-  HostTensor tensor{getStoredType(type), *header->shape, {}};
-  StringRef code = header->descriptor->ltrim("<>|=");
-  if (code != getTypeCode(tensor.type))
-    return makeError("the file holds {0}, but the graph declares {1}, which "
-                     "needs {2}",
-                     getNumpyName(code), nameOf(type),
-                     getNumpyName(getTypeCode(tensor.type)));
-  if (countBytes(tensor.type, tensor.shape) != contents.size())
-    return makeError("the file is damaged: its {0} bytes of data do not make "
-                     "the {1} that its header gives",
-                     contents.size(), describe(tensor));
+  HostTensor tensor;
+  if (Error error =
+          checkHeader(*header, contents.size(), type).moveInto(tensor))
+    return error;
 
   tensor.bytes.resize(contents.size());
   if (*header->isFortranOrder)

@@ -11,31 +11,13 @@
 
 #include "Elements.h"
 #include "Messages.h"
+#include "tilefuse/Support/ShallowJson.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"
-#include "llvm/Support/JSON.h"
 
 using namespace llvm;
 using namespace tilefuse;
 using namespace tilefuse::tool;
-
-/// LLVM's JSON parser recurses with no limit of its own.
-static bool isShallow(StringRef json) {
-  constexpr int mostDepth = 8;
-  int depth = 0;
-  bool isInString = false;
-  for (size_t at = 0; at < json.size() && depth <= mostDepth; ++at) {
-    if (json[at] == '"')
-      isInString = !isInString;
-    else if (isInString)
-      at += json[at] == '\\' ? 1 : 0;
-    else if (json[at] == '[' || json[at] == '{')
-      ++depth;
-    else if (json[at] == ']' || json[at] == '}')
-      --depth;
-  }
-  return depth <= mostDepth;
-}
 
 Expected<std::map<std::string, SafetensorsEntry>>
 tool::listSafetensors(StringRef contents) {
@@ -47,9 +29,9 @@ tool::listSafetensors(StringRef contents) {
   if (header.size() != length)
     return makeError("the file is cut short in its header");
   StringRef data = contents.drop_front(lengthBytes + length);
-  std::optional<json::Value> root;
-  if (isShallow(header))
-    root = expectedToOptional(json::parse(header));
+  constexpr int64_t mostDepth = 8;
+  std::optional<json::Value> root =
+      expectedToOptional(parseShallowJson(header, mostDepth));
   if (!root || !root->getAsObject())
     return makeError("the header is damaged");
 

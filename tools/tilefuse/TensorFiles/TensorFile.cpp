@@ -48,16 +48,43 @@ static Expected<HostTensor> expectType(Expected<HostTensor> tensor,
   return tensor;
 }
 
+static bool fitsFixedSizes(ArrayRef<int64_t> shape,
+                           const TensorDeclaration &input) {
+  return std::ranges::equal(shape, input.shape,
+                            [](int64_t size, const DeclaredDim &dim) {
+                              return !dim.name.empty() || size == dim.size;
+                            });
+}
+
+/// An entry can inflate a thousandfold, so its header is judged first.
+static Expected<HostTensor> readNpzEntry(const ZipEntry &entry,
+                                         const TensorDeclaration &input) {
+  Expected<std::string> bytes = entry.unpackStart(maxNpyDataOffset);
+  Expected<HostTensor> header =
+      bytes ? parseNpyHeader(*bytes, entry.size, input.type)
+            : bytes.takeError();
+  if (!header)
+    return header;
+  if (!fitsFixedSizes(header->shape, input)) {
+    auto dims = map_range(input.shape, [](const DeclaredDim &dim) {
+      return dim.name.empty() ? itostr(dim.size) : dim.name;
+    });
+    return makeError("the entry has shape [{0}], but the graph declares [{1}]",
+                     iterator_range(header->shape), join(dims, ", "));
+  }
+  bytes = entry.unpack();
+  return bytes ? parseNpy(*bytes, input.type) : bytes.takeError();
+}
+
 /// The contents decide the format. Protobuf has no mark, so its name does.
-static Expected<HostTensor> parseTensorFile(StringRef contents, StringRef path,
-                                            const TensorDeclaration &input,
-                                            bool needsName) {
+Expected<HostTensor> tool::parseTensorFile(StringRef contents, StringRef path,
+                                           const TensorDeclaration &input,
+                                           bool needsName) {
   if (isGitLfsPointer(contents))
     return makeError("the file is a Git LFS pointer; run `git lfs pull`");
   if (contents.starts_with("PK\3\4") || contents.starts_with("PK\5\6")) {
     auto entry = findEntry(listZip(contents), input.name, ".npy", needsName);
-    Expected<std::string> bytes = entry ? entry->unpack() : entry.takeError();
-    return bytes ? parseNpy(*bytes, input.type) : bytes.takeError();
+    return entry ? readNpzEntry(*entry, input) : entry.takeError();
   }
   StringRef extension = sys::path::extension(path);
   bool isNpy = contents.starts_with(npyMagic);

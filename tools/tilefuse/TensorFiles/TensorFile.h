@@ -15,6 +15,12 @@ llvm::Expected<HostTensor> readTensorFile(llvm::StringRef path,
                                           const TensorDeclaration &input,
                                           bool needsName);
 
+/// The same, for the `contents` of the file at `path`.
+llvm::Expected<HostTensor> parseTensorFile(llvm::StringRef contents,
+                                           llvm::StringRef path,
+                                           const TensorDeclaration &input,
+                                           bool needsName);
+
 } // namespace tilefuse::tool
 
 #endif // TILEFUSE_TOOL_TENSORFILES_TENSORFILE_H

@@ -90,14 +90,15 @@ tilefuse::tool::listZip(StringRef archive) {
   return entries;
 }
 
-/// Grows the result as it goes, so that a false `size` takes no memory.
-static std::string inflateAtMost(StringRef packed, uint64_t size) {
-  constexpr size_t piece = 1 << 20;
+/// Stops soon after `size` bytes. It grows the result as it goes, so that a
+/// false `size` takes no memory.
+static std::string inflateStart(StringRef packed, uint64_t size) {
+  size_t piece = std::min<uint64_t>(size, 1 << 20);
   z_stream stream{};
   std::string bytes;
   int status = inflateInit2(&stream, -MAX_WBITS);
   stream.next_in = packed.bytes_begin();
-  while (status == Z_OK && bytes.size() <= size) {
+  while (status == Z_OK && bytes.size() < size) {
     stream.avail_in =
         std::min<size_t>(packed.bytes_end() - stream.next_in, piece);
     bytes.resize(bytes.size() + piece);
@@ -110,14 +111,23 @@ static std::string inflateAtMost(StringRef packed, uint64_t size) {
   return bytes;
 }
 
-Expected<std::string> ZipEntry::unpack() const {
+Expected<std::string> ZipEntry::unpackStart(uint64_t count) const {
   if (method != 0 && method != Z_DEFLATED)
     return makeError("compression method {0} is not supported; save it with "
                      "numpy.savez or numpy.savez_compressed",
                      method);
-  std::string bytes = method == 0 ? packed.str() : inflateAtMost(packed, size);
-  if (bytes.size() != size ||
-      llvm::crc32(arrayRefFromStringRef(bytes)) != checksum)
+  count = std::min(count, size);
+  std::string bytes = method == 0 ? packed.take_front(count).str()
+                                  : inflateStart(packed, count);
+  if (bytes.size() < count)
+    return makeDamageError();
+  bytes.resize(count);
+  return bytes;
+}
+
+Expected<std::string> ZipEntry::unpack() const {
+  Expected<std::string> bytes = unpackStart(size);
+  if (bytes && llvm::crc32(arrayRefFromStringRef(*bytes)) != checksum)
     return makeDamageError();
   return bytes;
 }

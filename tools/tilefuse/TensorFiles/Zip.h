@@ -18,6 +18,8 @@ struct ZipEntry {
 
   /// Takes stored and deflated entries, and verifies the checksum.
   llvm::Expected<std::string> unpack() const;
+  /// Gives at most `count` bytes, which no checksum has verified.
+  llvm::Expected<std::string> unpackStart(uint64_t count) const;
 };
 
 /// Lists the entries by name. The archive may use the 64-bit extensions.

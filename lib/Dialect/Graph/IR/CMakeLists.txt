@@ -1,3 +1,3 @@
 tilefuse_library(TilefuseGraph PCH core
-  SOURCES Aliases.cpp Dialect.cpp Fold.cpp Ops.cpp Semantics.cpp Verify.cpp
+  SOURCES Aliases.cpp Dialect.cpp Fold.cpp Limits.cpp Ops.cpp Semantics.cpp Verify.cpp
   LINKS TilefuseIndex MLIRFuncDialect MLIRInferTypeOpInterface MLIRSideEffectInterfaces)

@@ -48,6 +48,12 @@ static LogicalResult verifySignature(func::FuncOp graph,
     if (!outputs.insert(getOutputName(graph, index)).second)
       return graph.emitError("two outputs are named '")
              << getOutputName(graph, index) << "'";
+  // The runtime hands these on as C strings.
+  for (const std::string &name :
+       llvm::concat<const std::string>(inputs, outputs, symbols))
+    if (name.empty() || StringRef(name).contains('\0'))
+      return graph.emitError("the name '")
+             << name << "' is empty or holds a NUL; rename it";
   return success();
 }
 
