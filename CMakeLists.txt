@@ -4,6 +4,7 @@ project(tilefuse VERSION 0.1.0 LANGUAGES C CXX)
 option(TILEFUSE_BUILD_COMPILER "Build the compiler and its tools (needs MLIR)" ON)
 option(TILEFUSE_BUILD_PYTHON "Build the Python extension (needs nanobind)" OFF)
 option(TILEFUSE_BUILD_TESTS "Build the tests" ON)
+option(TILEFUSE_SANITIZE "Build with AddressSanitizer, UBSan and libFuzzer (needs Clang)" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -18,6 +19,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(TILEFUSE_SANITIZE)
+  include(TilefuseSanitizers)
+endif()
 
 # pip comes here with nothing set up.
 set(TILEFUSE_SETUP_ADVICE [[

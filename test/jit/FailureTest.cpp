@@ -32,6 +32,16 @@ void *operator new(size_t size) { return allocate(size, 1); }
 void *operator new(size_t size, std::align_val_t alignment) {
   return allocate(size, size_t(alignment));
 }
+// The C++ library's forms of these call those above, but a sanitizer's do not.
+void *operator new(size_t size, std::align_val_t alignment,
+                   const std::nothrow_t &) noexcept try {
+  return allocate(size, size_t(alignment));
+} catch (const std::bad_alloc &) {
+  return nullptr;
+}
+void *operator new(size_t size, const std::nothrow_t &tag) noexcept {
+  return operator new(size, std::align_val_t(1), tag);
+}
 void operator delete(void *memory) noexcept { std::free(memory); }
 void operator delete(void *memory, size_t) noexcept { std::free(memory); }
 void operator delete(void *memory, std::align_val_t) noexcept {

@@ -105,6 +105,7 @@ assert libm.fegetround() == toward_zero
     assert run_python(code, model) == compile_with_tool(model, "--target=sm_80")
 
 
+@pytest.mark.unsanitized("its shadow memory breaks a limit on the address space")
 def test_out_of_memory_is_a_status_and_the_next_compile_works(model):
     """The sparse weights can be mapped within the limit, but not copied as well."""
     code = """

@@ -60,7 +60,7 @@ add_test(NAME runtime-exports
     -P ${CMAKE_CURRENT_SOURCE_DIR}/CheckExports.cmake)
 
 # Sanitizers enlarge the library, and do not combine with ThreadSanitizer.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+if(NOT TILEFUSE_SANITIZE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   include(ThreadSanitizer.cmake)
   if(CMAKE_BUILD_TYPE STREQUAL "Release")
     add_test(NAME runtime-footprint
