@@ -42,6 +42,29 @@ static std::string withHeader(void (*edit)(Header &)) {
   return bytes;
 }
 
+/// Moves the plan's expressions to its end, `shift` bytes past a multiple of 8.
+static std::string withMovedExprs(size_t shift) {
+  ArtifactBuilder builder = makeVectorSum();
+  std::string plan = packPlan(builder.plan);
+  const auto *root = flatbuffers::GetRoot<flatbuffers::Table>(plan.data());
+  size_t field =
+      reinterpret_cast<const char *>(root->GetAddressOf(Plan::VT_EXPRS)) -
+      plan.data();
+  constexpr size_t lengthBytes = sizeof(flatbuffers::uoffset_t);
+  std::string exprs(
+      reinterpret_cast<const char *>(GetPlan(plan.data())->exprs()),
+      lengthBytes + builder.plan.exprs.size() * sizeof(Expr));
+  plan.resize(plan.size() / 8 * 8 + 16 + shift - lengthBytes);
+  flatbuffers::WriteScalar<flatbuffers::uoffset_t>(&plan[field],
+                                                   plan.size() - field);
+  return packSections(plan + exprs, "");
+}
+
+TEST(Loader, RefusesMisalignedElements) {
+  EXPECT_TRUE(Loaded(withMovedExprs(0)).artifact);
+  EXPECT_TRUE(isRefused(withMovedExprs(4), "not a valid FlatBuffer"));
+}
+
 TEST(Loader, DescribesInputsAndOutputs) {
   ArtifactBuilder builder;
   uint32_t rows = builder.symbol("rows"), three = builder.constant(3);

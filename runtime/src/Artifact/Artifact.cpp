@@ -4,6 +4,7 @@
 
 #include "Artifact/PlanVerifier.h"
 #include "Error.h"
+#include "tilefuse/Artifact/PlanBuffer.h"
 
 using namespace tilefuse;
 using namespace tilefuse::artifact;
@@ -48,9 +49,8 @@ runtime::Artifact::Artifact(FileBytes bytes)
       file.view().substr(sizeof(Header), header.planSize);
   if (checksum(section) != header.planChecksum)
     failDamaged("the checksum of its plan is wrong");
-  flatbuffers::Verifier verifier(
-      reinterpret_cast<const uint8_t *>(section.data()), section.size());
-  if (!VerifyPlanBuffer(verifier))
+  if (!isPlanBuffer(
+          {reinterpret_cast<const uint8_t *>(section.data()), section.size()}))
     failDamaged("its plan is not a valid FlatBuffer");
   GetPlan(section.data())->UnPackTo(&plan);
   verifyPlan(plan, header.weightsSize);

@@ -7,6 +7,7 @@
 
 #include "Target.h"
 #include "tilefuse/Artifact/Container.h"
+#include "tilefuse/Artifact/PlanBuffer.h"
 #include "tilefuse/tilefuse.h"
 
 #include <cstdio>
@@ -115,8 +116,7 @@ static bool loadAndRun(std::string_view file) {
 static std::string simplify(const Sections &sections) {
   // The copy is aligned.
   std::vector<uint8_t> bytes(sections.plan.begin(), sections.plan.end());
-  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
-  if (bytes.empty() || !VerifyPlanBuffer(verifier))
+  if (!isPlanBuffer(bytes))
     return "";
   PlanT plan;
   GetPlan(bytes.data())->UnPackTo(&plan);
