@@ -4,6 +4,7 @@
 
 #include "Artifact/PlanVerifier.h"
 #include "Error.h"
+#include "tilefuse/Artifact/PlanBuffer.h"
 
 using namespace tilefuse;
 using namespace tilefuse::artifact;
@@ -12,6 +13,9 @@ using runtime::failDamaged;
 
 static Header readHeader(std::string_view file) {
   Header header;
+  if (file.starts_with("version https://git-lfs."))
+    fail(TILEFUSE_INVALID_ARTIFACT,
+         "the file is a Git LFS pointer, not an artifact; run `git lfs pull`");
   if (!file.starts_with(std::string_view(fileMagic.data(), fileMagic.size())))
     fail(TILEFUSE_INVALID_ARTIFACT, "not a tilefuse artifact");
   if (file.size() < sizeof(Header))
@@ -45,9 +49,8 @@ runtime::Artifact::Artifact(FileBytes bytes)
       file.view().substr(sizeof(Header), header.planSize);
   if (checksum(section) != header.planChecksum)
     failDamaged("the checksum of its plan is wrong");
-  flatbuffers::Verifier verifier(
-      reinterpret_cast<const uint8_t *>(section.data()), section.size());
-  if (!VerifyPlanBuffer(verifier))
+  if (!isPlanBuffer(
+          {reinterpret_cast<const uint8_t *>(section.data()), section.size()}))
     failDamaged("its plan is not a valid FlatBuffer");
   GetPlan(section.data())->UnPackTo(&plan);
   verifyPlan(plan, header.weightsSize);
