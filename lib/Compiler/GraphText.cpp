@@ -45,10 +45,7 @@ static LogicalResult verifyWithinLimits(Operation *root) {
 
 static LogicalResult fixDims(func::FuncOp graph,
                              const SymbolValues &fixedDims) {
-  std::set<std::string> symbols;
-  for (Value input : graph.getArguments())
-    for (const Expr &dim : getShape(input))
-      dim.collectSymbols(symbols);
+  std::set<std::string> symbols = getSymbols(graph);
   for (const auto &[name, value] : fixedDims)
     if (!symbols.contains(name))
       return graph.emitError("the graph has no dimension named '")

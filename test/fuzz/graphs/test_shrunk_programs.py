@@ -57,7 +57,10 @@ def test_split_product_is_merged_though_its_reader_is_empty(check):
 @pytest.mark.parametrize("schedule", ["split=1", "split=2"])
 def test_attention_that_sees_no_key(check, zero, schedule):
     scores = ops.matmul(normal("f16", 17, 72), normal("f16", 72, 127), "f32")
-    check(attention(scores + -np.inf, normal("f16", 127, 64), zero=zero, first=-70, last=-3), schedule=schedule)
+    check(
+        attention(scores + -np.inf, normal("f16", 127, 64), zero=zero, first=-70, last=-3),
+        schedule=schedule,
+    )
 
 
 def unstreamable_scores(kind):
