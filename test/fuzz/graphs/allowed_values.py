@@ -63,6 +63,12 @@ def returns_to_its_type(cast):
     return source.type == cast.type and is_float(cast.type)
 
 
+def is_mask(node):
+    while node.op in ("broadcast", "cast"):
+        node = node.operands[0]
+    return node.op == "select"
+
+
 def holds_softmax_weights(operand):
     """Whether a matmul's operand may be rounded before it is normalised."""
     ops, stack, seen = set(), [operand], set()
@@ -138,6 +144,8 @@ class Oracle:
         return Integers(np.asarray(value).astype(DTYPES[node.type]), unknown)
 
     def compute_reals(self, node, operands, math_error):
+        if node.op == "add" and is_mask(node.operands[1]):
+            return self.add_mask(*operands)
         if node.op in iv.EXACT:
             return iv.EXACT[node.op](*operands)
         if node.op == "pow":
@@ -152,6 +160,12 @@ class Oracle:
         if node.op == "softmax_statistic":
             return self.statistic(node)
         return self.weighted_sum(node, *operands)
+
+    def add_mask(self, scores, mask):
+        """A masked key may go unread, so its NaN score may become the mask's -inf."""
+        total = iv.EXACT["add"](scores, mask)
+        is_masked = exactly(mask.high == -np.inf, "i1")
+        return iv.select(is_masked, iv.either(total, mask), total)
 
     def reduce(self, combiner, x, axes):
         if combiner in ("max", "min"):
