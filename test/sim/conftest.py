@@ -1,4 +1,8 @@
-"""Fixtures for the simulator's tests."""
+"""Fixtures for the simulator's tests.
+
+`instructions`, `checks` and `driver` test those parts against the manuals. `validation` holds the
+evidence from outside: other compilers' kernels, and mutants of ours.
+"""
 
 import sys
 from pathlib import Path

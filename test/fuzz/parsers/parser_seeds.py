@@ -114,7 +114,7 @@ def ptx_seeds():
 
 def ptx_texts():
     yield from (text.decode() for text in compiled_cases("--emit", "ptx"))
-    yield from (path.read_text() for path in sorted((ROOT / "test/sim").glob("*.py")))
+    yield from (path.read_text() for path in sorted((ROOT / "test/sim").rglob("*.py")))
 
 
 def saved(save, *arguments, **options):
