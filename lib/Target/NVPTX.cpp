@@ -12,6 +12,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
@@ -63,14 +64,32 @@ createMachine(const Device &device) {
 }
 
 namespace {
-/// The back end reworks address arithmetic that is already in its best form. In
-/// LLVM 22, one of those passes also takes seconds on a long epilogue.
-struct KeepAddresses : llvm::OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(StringRef name, StringRef) const override {
-    return name != "Straight line strength reduction" &&
-           name != "Nary reassociation" && name != "Loop Strength Reduction";
+/// Leaves out passes of LLVM 22's back end. It asks for a function pass by its
+/// flag, and for a loop pass by its title.
+struct PassGate : llvm::OptPassGate {
+  /// Two passes take quadratic time in a function's integer arithmetic.
+  void findLongFunctions(llvm::Module &module) {
+    constexpr int64_t mostArithmetic = 256;
+    auto isArithmetic = [](const llvm::Instruction &instruction) {
+      return llvm::is_contained({llvm::Instruction::Add, llvm::Instruction::Mul,
+                                 llvm::Instruction::Shl},
+                                instruction.getOpcode());
+    };
+    for (llvm::Function &function : module)
+      if (llvm::count_if(llvm::instructions(function), isArithmetic) >
+          mostArithmetic)
+        longFunctions.insert(("function (" + function.getName() + ")").str());
   }
+
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef subject) const override {
+    if (name == "slsr" || name == "nary-reassociate")
+      return !longFunctions.contains(subject);
+    // Loops' addresses are already in their best form.
+    return name != "Loop Strength Reduction";
+  }
+
+  llvm::StringSet<> longFunctions;
 };
 } // namespace
 
@@ -110,7 +129,7 @@ static void keepFirstError(const llvm::DiagnosticInfo *info, void *message) {
 
 static FailureOr<std::string> translate(ModuleOp kernels, const Device &device,
                                         Assembly assembly) {
-  KeepAddresses gate;
+  PassGate gate;
   std::string error;
   llvm::LLVMContext context;
   context.setDiagnosticHandlerCallBack(keepFirstError, &error);
@@ -131,6 +150,7 @@ static FailureOr<std::string> translate(ModuleOp kernels, const Device &device,
     translated->print(os, nullptr);
     return text.str().str();
   }
+  gate.findLongFunctions(*translated);
   llvm::legacy::PassManager passes;
   if (machine->addPassesToEmitFile(passes, os, nullptr,
                                    llvm::CodeGenFileType::AssemblyFile))
