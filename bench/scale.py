@@ -122,6 +122,26 @@ def reuse(split: Callable[[Graph, str], tuple[str, str]]) -> Callable[[int], str
     return write
 
 
+def in_f32(write: Callable[[int], str]) -> Callable[[int], str]:
+    """Its functions expand to more instructions, some of them on integers."""
+    return lambda size: write(size).replace("xf16>", "xf32>")
+
+
+def write_ragged_concat(inputs: int) -> str:
+    def describe_rows(rows: str) -> str:
+        return f"tensor<?x64xf16, #graph.dims<{rows}>>"
+
+    lengths = [f"n{number}" for number in range(inputs)]
+    pieces = {f"%in{number}": describe_rows(rows) for number, rows in enumerate(lengths)}
+    declared = ", ".join(f"{name}: {kind}" for name, kind in pieces.items())
+    joined = describe_rows(" + ".join(lengths))
+    concat = f"graph.concat {', '.join(pieces)} along 0 : {', '.join(pieces.values())} -> {joined}"
+    return f"func.func @main({declared}) -> {joined} {{\n%0 = {concat}\nreturn %0 : {joined}\n}}\n"
+
+
+write_reuse = reuse(lambda g, x: (g.apply("tanh", x), g.apply("sigmoid", x)))
+
+
 class Family(NamedTuple):
     title: str
     write: Callable[[int], str]
@@ -134,11 +154,9 @@ FAMILIES = {
     "chain": Family("One elementwise chain, in ops", write_chain, OPS),
     "mix": Family("A random mix, in ops", write_mix, OPS),
     "concat": Family("A concat, in inputs", write_concat, (60, 600)),
-    "reuse": Family(
-        "Reused values, in depth",
-        reuse(lambda g, x: (g.apply("tanh", x), g.apply("sigmoid", x))),
-        DEPTHS,
-    ),
+    "concat-ragged": Family("The same, each of its own length", write_ragged_concat, (60, 600)),
+    "reuse": Family("Reused values, in depth", write_reuse, DEPTHS),
+    "reuse-f32": Family("The same in f32", in_f32(write_reuse), DEPTHS),
     "reuse-views": Family(
         "The same through views",
         reuse(lambda g, x: (g.transpose(x), g.apply("tanh", g.reverse(x)))),

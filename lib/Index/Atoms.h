@@ -12,6 +12,11 @@ Expr makeBinaryAtom(AtomKind kind, const Expr &lhs, const Expr &rhs);
 
 std::strong_ordering compareAtoms(const Atom &lhs, const Atom &rhs);
 std::strong_ordering compareFactors(const Term &lhs, const Term &rhs);
+/// The order of an Expr's terms.
+bool comesBefore(const Term &lhs, const Term &rhs);
+
+/// Adds by halves: one at a time, each would copy all the terms before it.
+Expr addUp(llvm::ArrayRef<Expr> values);
 
 Interval getTermRange(const Term &term);
 Interval addRanges(Interval lhs, Interval rhs);

@@ -87,7 +87,7 @@ static std::optional<Expr> getAtomBound(const Atom &atom, uint64_t variables,
 }
 
 std::optional<Expr> Expr::getBound(uint64_t variables, bool upper) const {
-  Expr sum = offset;
+  llvm::SmallVector<Expr, 8> bounds;
   for (const Term &term : getTerms()) {
     bool isMonotonic = term.factors.size() == 1 ||
                        llvm::all_of(term.factors, [](const Atom &atom) {
@@ -110,9 +110,9 @@ std::optional<Expr> Expr::getBound(uint64_t variables, bool upper) const {
         bound = 0;
       value = value * *bound;
     }
-    sum = sum + value;
+    bounds.push_back(std::move(value));
   }
-  return sum;
+  return addUp(bounds) + offset;
 }
 
 /// Tries to prove `expr >= 0` by opening one minimum or maximum.

@@ -38,10 +38,13 @@ std::strong_ordering tilefuse::compareFactors(const Term &lhs,
       rhs.factors.end(), compareAtoms);
 }
 
+bool tilefuse::comesBefore(const Term &lhs, const Term &rhs) {
+  return compareFactors(lhs, rhs) < 0;
+}
+
 Expr::Expr(SmallVector<Term, 4> unsorted, int64_t offset) : offset(offset) {
-  llvm::sort(unsorted, [](const Term &lhs, const Term &rhs) {
-    return compareFactors(lhs, rhs) < 0;
-  });
+  if (!llvm::is_sorted(unsorted, comesBefore))
+    llvm::sort(unsorted, comesBefore);
   Terms merged;
   for (Term &term : unsorted) {
     if (term.factors.empty())
@@ -161,8 +164,10 @@ Expr operator+(const Expr &lhs, const Expr &rhs) {
     sum.offset = offset;
     return sum;
   }
-  SmallVector<Term, 4> terms(lhs.getTerms());
-  llvm::append_range(terms, rhs.getTerms());
+  SmallVector<Term, 4> terms;
+  terms.reserve(lhs.getTerms().size() + rhs.getTerms().size());
+  std::ranges::merge(lhs.getTerms(), rhs.getTerms(), std::back_inserter(terms),
+                     comesBefore);
   return {std::move(terms), offset};
 }
 
@@ -215,10 +220,17 @@ Expr tilefuse::product(ArrayRef<Expr> factors) {
   return result;
 }
 
+Expr tilefuse::addUp(ArrayRef<Expr> values) {
+  if (values.size() <= 1)
+    return values.empty() ? 0 : values.front();
+  size_t half = values.size() / 2;
+  return addUp(values.take_front(half)) + addUp(values.drop_front(half));
+}
+
 /// Rebuilds `expr` with each variable and symbol replaced by `leaf`'s value.
 static Expr rebuild(const Expr &expr,
                     llvm::function_ref<Expr(const Atom &)> leaf) {
-  Expr sum = expr.getOffset();
+  SmallVector<Expr, 8> values;
   for (const Term &term : expr.getTerms()) {
     Expr value = term.coefficient;
     for (const Atom &atom : term.factors) {
@@ -229,9 +241,9 @@ static Expr rebuild(const Expr &expr,
                           : applyBinary(atom->kind, rebuild(atom->lhs, leaf),
                                         rebuild(atom->rhs, leaf)));
     }
-    sum = sum + value;
+    values.push_back(std::move(value));
   }
-  return recombine(sum);
+  return recombine(addUp(values) + expr.getOffset());
 }
 
 Expr Expr::substitute(ArrayRef<Expr> values) const {

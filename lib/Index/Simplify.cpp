@@ -50,12 +50,12 @@ static Term getCommonFactor(Term lhs, const Term &rhs) {
 
 /// Whether each non-constant term of `part` stands in `whole`.
 static bool containsTerms(const Expr &whole, const Expr &part) {
+  llvm::ArrayRef<Term> terms = whole.getTerms();
   return !part.isConstant() &&
          llvm::all_of(part.getTerms(), [&](const Term &wanted) {
-           return llvm::any_of(whole.getTerms(), [&](const Term &term) {
-             return term.coefficient == wanted.coefficient &&
-                    compareFactors(term, wanted) == 0;
-           });
+           const Term *same = llvm::lower_bound(terms, wanted, comesBefore);
+           return same != terms.end() && compareFactors(*same, wanted) == 0 &&
+                  same->coefficient == wanted.coefficient;
          });
 }
 
@@ -80,11 +80,16 @@ static Division takeMultiples(const Expr &dividend, const Expr &divisor) {
     division.rest = division.rest - times * divisor;
   };
   SmallVector<Term, 4> divisorTerms = getAllTerms(divisor);
+  SmallVector<Expr, 4> plainTimes;
   for (const Term &term : dividend.getTerms())
-    if (std::optional<Term> times = divideTerm(term, divisorTerms.back()))
-      if (divisorTerms.size() == 1 ||
-          containsTerms(division.rest, Expr(*times) * divisor))
+    if (std::optional<Term> times = divideTerm(term, divisorTerms.back())) {
+      if (divisorTerms.size() == 1)
+        plainTimes.emplace_back(*times);
+      else if (containsTerms(division.rest, Expr(*times) * divisor))
         take(Expr(*times));
+    }
+  if (!plainTimes.empty())
+    take(addUp(plainTimes));
   if (divisor.isConstant() && divisor.getOffset() > 0)
     take(llvm::divideFloorSigned(dividend.getOffset(), divisor.getOffset()));
   return division;
@@ -100,11 +105,13 @@ static std::optional<DigitSplit> splitLowDigit(const Expr &rest,
   SmallVector<Term, 4> divisorTerms = getAllTerms(divisor);
   if (divisorTerms.size() != 1)
     return std::nullopt;
+  std::set<Expr> tried;
   for (const Term &term : rest.getTerms()) {
     Term common = getCommonFactor(term, divisorTerms.front());
     Expr factor(common);
     std::optional<Term> highDivisor = divideTerm(divisorTerms.front(), common);
-    if (factor == 1 || !factor.isNonNegative() || !highDivisor)
+    if (factor == 1 || !factor.isNonNegative() || !highDivisor ||
+        !tried.insert(factor).second)
       continue;
     auto [high, low] = takeMultiples(rest, factor);
     if (isBelow(low, factor))

@@ -113,22 +113,24 @@ Type IndexEmitter::getTypeFor(std::initializer_list<Expr> exprs) {
 unsigned IndexEmitter::getDepth(const Term &term) const {
   unsigned depth = 0;
   for (const Atom &atom : term.factors)
-    for (auto [id, variable] : llvm::enumerate(variables))
-      if ((atom->variableMask >> id & 1) != 0)
-        depth = std::max(depth, getNesting(variable));
+    for (uint64_t mask = atom->variableMask; mask != 0; mask &= mask - 1)
+      depth = std::max(depth, getNesting(variables[std::countr_zero(mask)]));
   return depth;
 }
 
 SmallVector<Term> IndexEmitter::sortOutermostFirst(const Expr &expr) const {
-  SmallVector<Term> terms(expr.getTerms());
   // Terms free of variables go last in their block, so that indices which
   // differ by a symbolic stride share the rest.
-  auto getRank = [&](const Term &term) {
-    return std::pair(getDepth(term), Expr(term).getVariableMask() == 0);
-  };
-  sortStably(terms, [&](const Term &a, const Term &b) {
-    return getRank(a) < getRank(b);
-  });
+  SmallVector<std::tuple<unsigned, bool, const Term *>> ranked;
+  for (const Term &term : expr.getTerms()) {
+    bool isFree = llvm::all_of(
+        term.factors, [](const Atom &atom) { return atom->variableMask == 0; });
+    ranked.emplace_back(getDepth(term), isFree, &term);
+  }
+  llvm::sort(ranked);
+  SmallVector<Term> terms;
+  for (auto [depth, isFree, term] : ranked)
+    terms.push_back(*term);
   return terms;
 }
 

@@ -32,9 +32,13 @@ static SmallVector<Value, 1> findAppendsTo(Value base) {
 }
 
 Value graph::getGrown(Value value) {
-  for (auto next = findAppendsTo(value); !next.empty();
-       next = findAppendsTo(value))
+  // Of the values with many uses, only an input can be a base.
+  while (isa<BlockArgument>(value) || value.hasOneUse()) {
+    SmallVector<Value, 1> next = findAppendsTo(value);
+    if (next.empty())
+      break;
     value = next.front();
+  }
   return value;
 }
 

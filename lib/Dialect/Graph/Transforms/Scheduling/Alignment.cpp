@@ -48,6 +48,10 @@ std::set<std::string> graph::findAligningSymbols(FusionOp fusion,
         region.assuming(getMultiples(fusion.getContext(), symbols)));
   };
   int64_t widest = measure();
+  // Each trial rebuilds the region, so many symbols stand or fall together.
+  constexpr size_t mostTrials = 8;
+  if (symbols.size() > mostTrials)
+    return sumVectorWidths(region) < widest ? symbols : std::set<std::string>();
   for (const std::string &symbol : std::set(symbols)) {
     symbols.erase(symbol);
     if (measure() < widest)
