@@ -262,7 +262,9 @@ private:
       return "one kernel would grow too large";
 
     bool isFree = getElementCost(op) == 0;
-    if (wanted.size() > (isFree ? mostViewReads : mostRecomputations))
+    // A broadcast leaves that to its operand, which is smaller.
+    if (wanted.size() > (isFree ? mostViewReads : mostRecomputations) &&
+        (!isa<BroadcastOp>(op) || isBijective(op)))
       return "it is read at too many places to recompute";
     if (isFree)
       return {};

@@ -66,13 +66,17 @@ double graph::countTypicalElements(Value value) {
   return count;
 }
 
+/// For each copy, the cost of it and of the copies that lead on to its reader.
+using ChainCosts = DenseMap<Operation *, int64_t>;
+
 namespace {
 class Recomputer {
 public:
   /// `members` are the group's, in order.
   Recomputer(Epilogues &epilogues, ArrayRef<Value> members,
-             const Device &device)
-      : epilogues(epilogues), members(llvm::from_range, members) {
+             ChainCosts &chainCosts, const Device &device)
+      : epilogues(epilogues), chainCosts(chainCosts),
+        members(llvm::from_range, members) {
     double operations =
         Device::operationsPerClock * double(device.multiprocessors);
     // Whole numbers keep the flows exact.
@@ -132,13 +136,15 @@ private:
   }
 
   void addReaders(Value member) {
+    // Each group sees only its own costs, and would go on back to the inputs.
+    constexpr int64_t mostChainCost = 96;
     if (epilogues.pinned.contains(member))
       stored.insert(member);
     for (OpOperand &use : member.getUses()) {
       Operation *user = use.getOwner();
       if (user->getNumResults() == 1 && members.contains(user->getResult(0)))
         continue;
-      if (readsMemory(user)) {
+      if (readsMemory(user) || chainCosts.lookup(user) > mostChainCost) {
         stored.insert(member);
         continue;
       }
@@ -202,10 +208,13 @@ private:
       for (Value operand : missing[next].getDefiningOp()->getOperands())
         if (isRecomputed(operand) && !copies.contains(operand))
           missing.insert(operand);
+    int64_t chainCost = chainCosts.lookup(read.getOwner());
+    for (Value member : missing)
+      chainCost += getElementCost(member.getDefiningOp());
     OpBuilder builder(read.getOwner());
     for (Value member : members)
       if (missing.contains(member) && !copies.contains(member))
-        builder.clone(*member.getDefiningOp(), copies);
+        chainCosts[builder.clone(*member.getDefiningOp(), copies)] = chainCost;
     Operation *copy = copies.lookup(value).getDefiningOp();
     read.set(copy->getResult(0));
     if (!stored.contains(value) && !copy->hasTrait<View>() &&
@@ -214,6 +223,7 @@ private:
   }
 
   Epilogues &epilogues;
+  ChainCosts &chainCosts;
   SetVector<Value> members;
   double operationsPerByte;
   /// The members that are in memory whatever is chosen.
@@ -235,6 +245,7 @@ void graph::recomputeCheapValues(Block &graph, Epilogues &epilogues,
           member != epilogues.members.end())
         groups[member->second.group].push_back(result);
   // A later group's copies are readers of the earlier groups.
+  ChainCosts chainCosts;
   for (ArrayRef<Value> members : llvm::reverse(groups))
-    Recomputer(epilogues, members, device).run();
+    Recomputer(epilogues, members, chainCosts, device).run();
 }
