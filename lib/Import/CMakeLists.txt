@@ -5,7 +5,7 @@ tilefuse_library(TilefuseImport PCH core
     Aten/AtenScatterOps.cpp Aten/AtenWindowOps.cpp Aten/ArrayIndices.cpp
     Builder/Attention.cpp Builder/Composites.cpp Builder/Einsum.cpp
     Builder/Gathers.cpp Builder/GraphBuilder.cpp Builder/KnownSizes.cpp
-    Builder/Random.cpp Builder/Reductions.cpp Builder/Windows.cpp
+    Builder/Lengths.cpp Builder/Random.cpp Builder/Reductions.cpp Builder/Windows.cpp
     Onnx/Onnx.cpp Onnx/OnnxFunctions.cpp Onnx/OnnxLayoutOps.cpp Onnx/OnnxMathOps.cpp
     Onnx/OnnxMessages.cpp Onnx/OnnxNode.cpp Onnx/OnnxQuantizedOps.cpp
     Onnx/OnnxReductionOps.cpp Onnx/OnnxTable.cpp Onnx/OnnxTensorFile.cpp

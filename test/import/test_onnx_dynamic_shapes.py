@@ -146,3 +146,55 @@ def test_a_dimension_fixed_at_one_broadcasts(tmp_path):
     model = build("(float[?] a, float[m] b) => (float[m] y)", "y = Add(a, b)")
     (y,) = run(tmp_path, model, {"a": np.float32([5]), "b": counting(3)}, "--dim", "a_dim0=1")
     assert_same(y, counting(3) + 5)
+
+
+def test_equal_sizes_are_found_in_any_order(tmp_path):
+    model = build(
+        "(float[?] a, float[?] b, float[?] c, float[3] d, float[?] e) => (float[?] y)",
+        "ab = Add(a, b) ce = Add(e, c) cd = Add(ce, d) y = Add(cd, ab)",
+    )
+    inputs = dict.fromkeys("abcde", counting(3))
+    assert_same(run(tmp_path, model, inputs)[0], 5 * counting(3))
+    assert "input 'a'" in refusal(tmp_path, model, inputs | {"a": counting(4), "b": counting(4)})
+
+
+def test_sizes_that_cannot_all_be_equal(tmp_path):
+    model = build(
+        "(float[n] a, float[m] b, float[3] c, float[4] d) => (float[?] y, float[?] z)",
+        "ab = Add(a, b) y = Add(ab, c) z = Add(b, d)",
+    )
+    assert "Add node 'z'" in refusal(tmp_path, model)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 7])
+@pytest.mark.parametrize(
+    ("first", "second", "move"),
+    [
+        ("c1, end", "c0, c1", lambda x: [x[1:], x[:1]]),
+        ("last, end", "c0, last", lambda x: [x[-1:], x[:-1]]),
+        ("c0, end, c0, c2", "c1, end, c0, c2", lambda x: [x[::2], x[1::2]]),
+    ],
+    ids=["left", "right", "halves"],
+)
+def test_rejoined_slices_keep_their_length(first, second, move, size, tmp_path):
+    depth = 12
+    layers = [
+        f"a{i} = Slice(x{i}, {first}) b{i} = Slice(x{i}, {second}) "
+        f"x{i + 1} = Concat<axis=0>(a{i}, b{i})"
+        for i in range(depth)
+    ]
+    model = build(f"(float[n] x0) => (float[?] x{depth})", " ".join(layers))
+    expected = counting(size)
+    for _ in range(depth):
+        expected = np.concatenate(move(expected))
+    assert_same(run(tmp_path, model, {"x0": counting(size)})[0], expected)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 7])
+def test_slices_whose_lengths_add_up_only_at_large_sizes(size, tmp_path):
+    model = build(
+        "(float[n] x) => (float[?] y)",
+        "a = Slice(x, c2, end) b = Slice(x, c0, c1) y = Concat<axis=0>(a, b, b)",
+    )
+    x = counting(size)
+    assert_same(run(tmp_path, model, {"x": x})[0], np.concatenate([x[2:], x[:1], x[:1]]))

@@ -43,8 +43,9 @@ public:
   struct Equation {
     Expr symbol, value;
   };
-  /// Set if the failure goes away on building again with this substitution.
-  const std::optional<Equation> &getEquation() const { return equation; }
+  /// If there are any, the graph must be built again with them substituted,
+  /// whether or not it failed.
+  llvm::ArrayRef<Equation> getEquations() const { return equations; }
   /// For a front end that cannot build again: equations become requirements.
   void keepSymbols() { solvesEquations = false; }
   /// What the graph's `graph.requires` must list.
@@ -359,7 +360,7 @@ private:
   mlir::OpBuilder builder;
   mlir::Location loc;
   std::optional<std::string> failure;
-  std::optional<Equation> equation;
+  std::vector<Equation> equations;
   bool solvesEquations = true;
   Conditions requirements;
   llvm::DenseMap<Value, Shape> knownIntegers;

@@ -23,6 +23,9 @@ importOnnx(mlir::MLIRContext &context, llvm::StringRef bytes,
 void visitOnnxExternalData(llvm::StringRef bytes, llvm::StringRef folder,
                            llvm::function_ref<void(llvm::StringRef)> use);
 
+/// The files of external data that the model names, relative to its folder.
+std::set<std::string> listOnnxExternalFiles(llvm::StringRef bytes);
+
 } // namespace tilefuse
 
 #endif // TILEFUSE_IMPORT_ONNX_H

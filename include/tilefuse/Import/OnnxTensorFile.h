@@ -12,6 +12,9 @@ namespace tilefuse {
 llvm::Expected<HostTensor> parseOnnxTensor(llvm::StringRef bytes,
                                            llvm::StringRef folder);
 
+/// The name stored in a `TensorProto`; empty if it has none or is damaged.
+std::string getOnnxTensorName(llvm::StringRef bytes);
+
 bool isGitLfsPointer(llvm::StringRef contents);
 
 } // namespace tilefuse

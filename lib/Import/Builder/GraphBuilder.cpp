@@ -2,6 +2,7 @@
 
 #include "tilefuse/Import/GraphBuilder.h"
 
+#include "Lengths.h"
 #include "mlir/IR/Verifier.h"
 #include "tilefuse/Dialect/Graph/IR/Limits.h"
 #include "tilefuse/Index/Syntax.h"
@@ -259,8 +260,10 @@ Value GraphBuilder::concat(ArrayRef<Value> pieces, size_t axis) {
       break;
   }
   shape[axis] = total;
-  return create<ConcatOp>(getCheckedType(shape, getElementType(pieces.front())),
-                          conformed, axis);
+  Value joined = create<ConcatOp>(
+      getCheckedType(shape, getElementType(pieces.front())), conformed, axis);
+  Expr length = simplifyLength(total);
+  return length == total ? joined : slice(joined, axis, 0, length, 1);
 }
 
 //===----------------------------------------------------------------------===//

@@ -63,9 +63,13 @@ bool GraphBuilder::requireEqual(const Expr &lhs, const Expr &rhs,
                                               terms.front().coefficient);
     bool isSize = value && value->isNonNegative() &&
                   value->getRange().hi <= Expr::maxSymbolValue;
-    if (isSize && (value->isConstant() || value->asAtom()))
-      equation = {symbol, *value};
-    if (equation || terms.size() == 1)
+    bool isSolved = isSize && (value->isConstant() || value->asAtom());
+    if (isSolved)
+      equations.push_back({symbol, *value});
+    // Going on finds more equations, but later ops treat these sizes specially.
+    if (isSolved && *value != 0 && *value != 1)
+      return true;
+    if (isSolved || terms.size() == 1)
       fail(message);
   }
   return requireNonNegative(difference, message) &&

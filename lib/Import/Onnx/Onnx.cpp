@@ -1,8 +1,8 @@
 //===- Onnx.cpp - Reads ONNX models ---------------------------------------===//
 //
-// Nodes are converted in order, by a table. Where a node needs two symbolic
-// dimensions to be equal, or one to have a fixed size, the import starts again
-// with one symbol fewer. The inputs' types then carry that knowledge.
+// Nodes are converted in order, by a table. If nodes need symbolic dimensions
+// to be equal, or to have fixed sizes, the import starts again with fewer
+// symbols. The inputs' types then carry that knowledge.
 //
 //===----------------------------------------------------------------------===//
 
@@ -68,6 +68,9 @@ static llvm::Expected<proto::Model> readModel(StringRef bytes) {
     return createStringError("the file is over ONNX's limit of 2 GB; save its "
                              "weights as external data");
   std::optional<proto::Model> model = proto::parseModel(bytes);
+  if (!model && bytes.take_front(1 << 16).contains("func.func"))
+    return createStringError("the file is not an ONNX model; if it is graph "
+                             "text, its name must end in .mlir");
   if (!model)
     return createStringError("the file is damaged, or is not an ONNX model");
   return std::move(*model);
@@ -149,7 +152,7 @@ struct ModelState {
   llvm::Error collectInitializers();
   void collectInputs();
   llvm::Error fixDims(const SymbolValues &fixedDims);
-  void substitute(GraphBuilder::Equation equation);
+  void substitute(ArrayRef<GraphBuilder::Equation> equations);
 
   const proto::Graph &graph;
   std::string folder;
@@ -214,20 +217,37 @@ llvm::Error ModelState::fixDims(const SymbolValues &fixedDims) {
     if (size < 0)
       return createStringError("dimension '" + Twine(name) + "' cannot be " +
                                Twine(size));
-    substitute({Expr::symbol(name), size});
+    substitute(GraphBuilder::Equation{Expr::symbol(name), size});
   }
   return llvm::Error::success();
 }
 
-void ModelState::substitute(GraphBuilder::Equation equation) {
-  auto find = [&](const Expr &symbol) {
-    return llvm::find(symbols, symbol.asAtom()->name);
+void ModelState::substitute(ArrayRef<GraphBuilder::Equation> equations) {
+  std::map<Expr, Expr> values;
+  auto resolve = [&](Expr size) {
+    while (values.contains(size))
+      size = values.at(size);
+    return size;
   };
-  if (!equation.value.isConstant() &&
-      find(equation.symbol) < find(equation.value))
-    std::swap(equation.symbol, equation.value);
+  auto getRank = [&](const Expr &size) -> ptrdiff_t {
+    return size.isConstant()
+               ? -1
+               : llvm::find(symbols, size.asAtom()->name) - symbols.begin();
+  };
+  for (const GraphBuilder::Equation &equation : equations) {
+    Expr dropped = resolve(equation.symbol), kept = resolve(equation.value);
+    if (dropped == kept)
+      continue;
+    if (getRank(dropped) < getRank(kept))
+      std::swap(dropped, kept);
+    // Two fixed sizes differ, which the next attempt reports at its node.
+    if (dropped.isConstant())
+      break;
+    values[dropped] = kept;
+  }
   for (Input &input : inputs)
-    llvm::replace(input.shape, equation.symbol, equation.value);
+    for (Expr &size : input.shape)
+      size = resolve(size);
 }
 
 //===----------------------------------------------------------------------===//
@@ -466,21 +486,21 @@ tilefuse::importOnnx(MLIRContext &context, StringRef bytes, StringRef folder,
     module->push_back(function);
     GraphImporter importer(model, function);
     llvm::Error error = importer.run();
-    if (!error)
+    if (importer.builder.getEquations().empty()) {
+      if (error)
+        return error;
       return module;
-    if (!importer.builder.getEquation())
-      return error;
+    }
     llvm::consumeError(std::move(error));
-    model.substitute(*importer.builder.getEquation());
+    model.substitute(importer.builder.getEquations());
   }
 }
 
-void tilefuse::visitOnnxExternalData(StringRef bytes, StringRef folder,
-                                     function_ref<void(StringRef)> use) {
-  std::optional<proto::Model> model = proto::parseModel(bytes);
-  if (!model)
-    return;
+static std::vector<const proto::Tensor *>
+listTensors(const std::optional<proto::Model> &model) {
   std::vector<const proto::Tensor *> tensors;
+  if (!model)
+    return tensors;
   auto addAttributes = [&](ArrayRef<proto::Attribute> attributes) {
     for (const proto::Attribute &attribute : attributes)
       tensors.push_back(&attribute.t);
@@ -494,5 +514,14 @@ void tilefuse::visitOnnxExternalData(StringRef bytes, StringRef folder,
     for (const proto::Node &node : function.nodes)
       addAttributes(node.attributes);
   }
-  visitExternalData(tensors, folder, use);
+  return tensors;
+}
+
+void tilefuse::visitOnnxExternalData(StringRef bytes, StringRef folder,
+                                     function_ref<void(StringRef)> use) {
+  visitExternalData(listTensors(proto::parseModel(bytes)), folder, use);
+}
+
+std::set<std::string> tilefuse::listOnnxExternalFiles(StringRef bytes) {
+  return listExternalFiles(listTensors(proto::parseModel(bytes)));
 }

@@ -22,7 +22,7 @@ static size_t countBytes(const proto::Node &node) {
                  node.overload.size();
   for (const std::string &name :
        llvm::concat<const std::string>(node.inputs, node.outputs))
-    bytes += sizeof(name) + name.size();
+    bytes += sizeof(std::string) + name.size();
   for (const proto::Attribute &attribute : node.attributes) {
     const proto::Tensor &tensor = attribute.t;
     bytes +=

@@ -12,6 +12,11 @@ bool tilefuse::isGitLfsPointer(StringRef contents) {
   return contents.starts_with("version https://git-lfs.");
 }
 
+std::string tilefuse::getOnnxTensorName(StringRef bytes) {
+  std::optional<onnx::proto::Tensor> message = onnx::proto::parseTensor(bytes);
+  return message ? message->name : "";
+}
+
 llvm::Expected<HostTensor> tilefuse::parseOnnxTensor(StringRef bytes,
                                                      StringRef folder) {
   std::optional<onnx::proto::Tensor> message = onnx::proto::parseTensor(bytes);

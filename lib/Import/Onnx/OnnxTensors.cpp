@@ -151,6 +151,16 @@ static llvm::Expected<ExternalRange> getRange(const proto::Tensor &tensor) {
   return range;
 }
 
+std::set<std::string>
+onnx::listExternalFiles(ArrayRef<const proto::Tensor *> tensors) {
+  std::set<std::string> locations;
+  for (const proto::Tensor *tensor : tensors)
+    if (tensor->isExternal())
+      if (auto range = llvm::expectedToOptional(getRange(*tensor)))
+        locations.insert(range->location.str());
+  return locations;
+}
+
 void onnx::visitExternalData(ArrayRef<const proto::Tensor *> tensors,
                              StringRef folder,
                              function_ref<void(StringRef)> use) {

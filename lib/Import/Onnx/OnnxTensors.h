@@ -33,6 +33,10 @@ mlir::DenseElementsAttr readTensor(GraphBuilder &builder,
                                    llvm::StringRef folder,
                                    const llvm::Twine &subject);
 
+/// The files, relative to the model's folder, that hold these tensors.
+std::set<std::string>
+listExternalFiles(llvm::ArrayRef<const proto::Tensor *> tensors);
+
 /// Passes `use` all that readTensor could read from files for these tensors.
 void visitExternalData(llvm::ArrayRef<const proto::Tensor *> tensors,
                        llvm::StringRef folder,
