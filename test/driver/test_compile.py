@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
-from driver_support import fail, save_sum, succeed
+from driver_support import compile_sum, fail, save_sum, succeed
 
 
 def test_says_what_was_fused_unless_quiet():
@@ -48,6 +50,28 @@ def test_a_failure_keeps_the_old_output():
 )
 def test_an_output_that_cannot_be_written(path, message):
     assert message in fail("compile", save_sum(), "-o", path)
+
+
+@pytest.mark.parametrize("words", ["compile -o", "explain --html", "run --stats"])
+def test_no_output_replaces_the_model_or_its_weights(words):
+    model = onnx.load(save_sum())
+    del model.graph.input[1]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(3, np.float32), "b"))
+    onnx.save(model, "model.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    command, flag = words.split()
+    for path, subject in [("model.onnx", "the model"), ("./w.bin", "the model's weights")]:
+        message = fail(command, "model.onnx", flag, path)
+        assert message == f"{flag} {path} would overwrite {subject}\n"
+
+
+def test_a_replaced_output_keeps_its_permissions():
+    Path("model.tfx").touch(mode=0o600)
+    assert Path(compile_sum()).stat().st_mode & 0o777 == 0o600
+
+
+def test_graph_text_under_another_name():
+    succeed("compile", save_sum(), "--emit", "graph", "-o", "graph.txt")
+    assert "must end in .mlir" in fail("compile", "graph.txt", "-o", "model.tfx")
 
 
 def test_a_full_disk_is_an_error():

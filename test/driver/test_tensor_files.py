@@ -111,6 +111,14 @@ def test_a_folder_of_onnx_test_data():
     np.testing.assert_array_equal(np.load("out/sum.npy"), A + B)
 
 
+def test_onnx_test_data_that_is_numbered_otherwise():
+    Path("in").mkdir()
+    onnx.save_tensor(numpy_helper.from_array(B, "b"), "in/input_0.pb")
+    onnx.save_tensor(numpy_helper.from_array(A, "a"), "in/input_1.pb")
+    message = fail("run", save_sum(), "--inputs", "in", *RUN)
+    assert "in/input_0.pb is numbered for input 'a', but holds input 'b'" in message
+
+
 def refuse(path):
     message = fail("run", save_identity([3]), "--input", f"x={path}", *RUN)
     assert message.startswith(f"input 'x': {path}: ")
@@ -167,6 +175,14 @@ def test_a_damaged_safetensors_header(header):
 def test_a_git_lfs_pointer(path):
     Path(path).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n")
     assert "Git LFS pointer; run `git lfs pull`" in refuse(path)
+
+
+def test_pickles():
+    np.save("x.npy", {"x": A})
+    assert "pickled Python objects; save one array with np.save" in refuse("x.npy")
+    with zipfile.ZipFile("x.pt", "w") as archive:
+        archive.writestr("x/data.pkl", b"")
+    assert "from torch.save" in refuse("x.pt")
 
 
 def test_one_tensor_is_no_archive():

@@ -24,6 +24,7 @@ tilefuse_tool(tilefuse
     OutputFiles.cpp
     Progress.cpp
     Setting.cpp
+    SourceGuard.cpp
     Commands/BenchCommand.cpp
     Commands/CompileCommand.cpp
     Commands/ExplainCommand.cpp

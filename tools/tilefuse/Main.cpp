@@ -3,6 +3,7 @@
 #include "Commands/Commands.h"
 #include "Interrupts.h"
 #include "Messages.h"
+#include "SourceGuard.h"
 #include "llvm/Support/Signals.h"
 
 #include <new>
@@ -31,6 +32,8 @@ static void installFailureHandlers() {
 }
 
 static Error dispatch(const Options &options) {
+  if (Error error = checkSourceIsKept(options))
+    return error;
   switch (options.command) {
   case Command::Compile:
     return compileCommand(options);

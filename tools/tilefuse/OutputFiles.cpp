@@ -83,6 +83,9 @@ Error OutputFiles::addFile(StringRef path,
   if (code)
     return checkWritten(path, code);
   files.push_back({finalPath.str().str(), temporaryPath.str().str()});
+  // A private file stays private. Some file systems have no permissions.
+  if (fs::exists(status))
+    std::ignore = fs::setPermissions(temporaryPath, status.permissions());
   write(stream);
   return finish(stream, path);
 }

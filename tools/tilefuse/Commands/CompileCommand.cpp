@@ -7,7 +7,6 @@
 #include "Progress.h"
 #include "Setting.h"
 #include "tilefuse/Report/Figures.h"
-#include "llvm/Support/FileSystem.h"
 
 using namespace llvm;
 using namespace tilefuse;
@@ -52,8 +51,6 @@ static Expected<CompiledModel> compileModel(const Options &options,
 }
 
 Error tool::compileCommand(const Options &options) {
-  if (sys::fs::equivalent(options.source, options.output))
-    return makeError("-o {0} would overwrite the model", options.output);
   Expected<CompileOptions> chosen = getCompileOptions(options, nullptr);
   if (!chosen)
     return chosen.takeError();

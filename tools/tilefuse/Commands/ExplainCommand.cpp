@@ -83,8 +83,6 @@ static std::optional<tilefuse_device_info> findGpu(const Options &options) {
 }
 
 Error tool::explainCommand(const Options &options) {
-  if (sys::fs::equivalent(options.source, options.htmlFile))
-    return makeError("--html {0} would overwrite the model", options.htmlFile);
   Expected<Model> model =
       Model::load(options.source, options.dims, options.compile.gradients);
   if (!model)

@@ -6,9 +6,11 @@
 #include "Messages.h"
 #include "TensorFiles/Npy.h"
 #include "TensorFiles/TensorFile.h"
+#include "tilefuse/Import/OnnxTensorFile.h"
 #include "tilefuse/Report/Setting.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
 #include <random>
@@ -99,9 +101,26 @@ drawInputs(ArrayRef<TensorDeclaration> declarations, const Options &options) {
   return inputs;
 }
 
-static Expected<std::string> findInputFile(const std::string &name,
-                                           size_t position,
-                                           const Options &options) {
+/// A file found by its position must not call itself another input.
+static Error checkStoredName(StringRef path,
+                             ArrayRef<TensorDeclaration> declarations,
+                             StringRef name) {
+  auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                    /*RequiresNullTerminator=*/false);
+  std::string stored = file ? getOnnxTensorName((*file)->getBuffer()) : "";
+  if (stored == name || none_of(declarations, [&](const auto &declared) {
+        return declared.name == stored;
+      }))
+    return Error::success();
+  return makeError("{0} is numbered for input '{1}', but holds input '{2}'; "
+                   "renumber the files, or give each with --input NAME=FILE",
+                   path, name, stored);
+}
+
+static Expected<std::string>
+findInputFile(ArrayRef<TensorDeclaration> declarations, size_t position,
+              const Options &options) {
+  const std::string &name = declarations[position].name;
   if (auto given = options.inputFiles.find(name);
       given != options.inputFiles.end())
     return given->second;
@@ -116,15 +135,20 @@ static Expected<std::string> findInputFile(const std::string &name,
   sys::path::replace_extension(proto, ".pb");
   // ONNX's test data goes by position.
   sys::path::append(numbered, "input_" + Twine(position) + ".pb");
-  for (StringRef candidate : {path.str(), proto.str(), numbered.str()})
+  for (StringRef candidate : {path.str(), proto.str()})
     if (sys::fs::exists(candidate))
       return candidate.str();
-  return makeError("input '{0}' is missing: there is no {1}", name, path);
+  if (!sys::fs::exists(numbered))
+    return makeError("input '{0}' is missing: there is no {1}", name, path);
+  if (Error error = checkStoredName(numbered, declarations, name))
+    return error;
+  return std::string(numbered);
 }
 
-static Expected<HostTensor> readInput(const TensorDeclaration &declared,
+static Expected<HostTensor> readInput(ArrayRef<TensorDeclaration> declarations,
                                       size_t position, const Options &options) {
-  Expected<std::string> path = findInputFile(declared.name, position, options);
+  const TensorDeclaration &declared = declarations[position];
+  Expected<std::string> path = findInputFile(declarations, position, options);
   if (!path)
     return path.takeError();
   Expected<HostTensor> tensor = readTensorFile(
@@ -175,8 +199,8 @@ tool::gatherInputs(ArrayRef<TensorDeclaration> declarations,
                      options.inputFolder);
 
   std::vector<HostTensor> inputs;
-  for (auto [position, declared] : enumerate(declarations))
-    if (Error error = readInput(declared, position, options)
+  for (size_t position = 0; position < declarations.size(); ++position)
+    if (Error error = readInput(declarations, position, options)
                           .moveInto(inputs.emplace_back()))
       return error;
   return inputs;

@@ -188,6 +188,9 @@ static Expected<HostTensor> checkHeader(const Header &header, size_t dataBytes,
   HostTensor tensor{getStoredType(type), *header.shape, {}};
   StringRef code = header.descriptor->ltrim("<>|=");
   std::string wanted = getTypeCode(tensor.type);
+  if (code.starts_with("O"))
+    return makeError("the file holds pickled Python objects; save one array "
+                     "with np.save, or several with np.savez");
   if (code != wanted)
     return makeError("the file holds {0}, but the graph declares {1}, which "
                      "needs {2}; convert it with .astype('{2}')",

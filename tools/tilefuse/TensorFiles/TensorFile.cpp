@@ -83,7 +83,13 @@ Expected<HostTensor> tool::parseTensorFile(StringRef contents, StringRef path,
   if (isGitLfsPointer(contents))
     return makeError("the file is a Git LFS pointer; run `git lfs pull`");
   if (contents.starts_with("PK\3\4") || contents.starts_with("PK\5\6")) {
-    auto entry = findEntry(listZip(contents), input.name, ".npy", needsName);
+    Expected<std::map<std::string, ZipEntry>> entries = listZip(contents);
+    if (entries && any_of(make_first_range(*entries), [](StringRef name) {
+          return name.ends_with("/data.pkl");
+        }))
+      return makeError("the file is from torch.save, whose pickles are not "
+                       "read; save it with np.savez or safetensors");
+    auto entry = findEntry(std::move(entries), input.name, ".npy", needsName);
     return entry ? readNpzEntry(*entry, input) : entry.takeError();
   }
   StringRef extension = sys::path::extension(path);
