@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[:0] = [
-    str(Path(__file__).resolve().parents[2] / "test/sim" / x) for x in ("", "validation")
-]
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test/sim"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test/sim/validation"))
 
 from cuda_driver import Driver  # type: ignore[import-not-found]
 from triton_witness import compile_for, with_scratch  # type: ignore[import-not-found]

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-sys.path[:0] = [
-    str(Path(__file__).resolve().parents[2] / "test/sim" / x) for x in ("", "instructions")
-]
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test/sim"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test/sim/instructions"))
 
 from cuda_driver import Driver  # type: ignore[import-not-found]
 from tensor_core_model import DTYPES, depth_of, multiply  # type: ignore[import-not-found]

@@ -12,7 +12,7 @@ NOT_RUN = {
     r"\./dev (python|export) -m pytest ": "CI runs these tests, with fewer samples.",
     r"\./dev python scripts/write_references": "It rewrites the docs. A test compares its output.",
     r"\./dev fuzz-graphs\b": "It takes minutes. test/fuzz/graphs runs its code on a few seeds.",
-    r"\./dev fuzz-parsers\b": "It needs the sanitized build. test/fuzz/parsers replays a few seeds.",
+    r"\./dev fuzz-parsers\b": "It needs the sanitized build. test/fuzz/parsers replays some seeds.",
     r"\./dev sanitize\b": "It builds everything again, and runs these tests.",
     r"gpu-bundle/": "It needs the bundle, which is for a machine with a GPU.",
 }

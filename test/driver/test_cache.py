@@ -259,10 +259,13 @@ def test_bad_setting_is_named(setting):
 
 
 def is_writing_entry(process):
+    def is_unfinished(fd):
+        file = fd.readlink()
+        has_no_name = file.parent == FOLDER.resolve() and fd.stat().st_nlink == 0
+        return has_no_name or ".partial-" in file.name
+
     try:
-        return any(
-            ".partial-" in os.readlink(fd) for fd in Path(f"/proc/{process.pid}/fd").iterdir()
-        )
+        return any(map(is_unfinished, Path(f"/proc/{process.pid}/fd").iterdir()))
     except OSError:
         return False
 

@@ -74,7 +74,7 @@ def test_any_nonzero_bool_becomes_one():
         ("f8", TensorProto.FLOAT, "; convert it with .astype('float32')"),
         ("u4", TensorProto.INT32, "holds uint32, but the graph declares i32"),
         ("f2", TensorProto.BFLOAT16, "declares bf16, which needs float32"),
-        ("O", TensorProto.FLOAT, "holds 'O'"),
+        ("O", TensorProto.FLOAT, "holds pickled Python objects"),
         ("f4,f4", TensorProto.FLOAT, "not of a plain array"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Evaluates a graph on intervals, by the rules of docs/numerics.md. It shares no code with tilefuse."""
+"""Evaluates a graph on intervals, by the rules of docs/numerics.md, with no code of tilefuse."""
 
 import integer_ops
 import intervals as iv

@@ -86,8 +86,9 @@ def main():
                 print(f"{done} of {len(seeds)} tried", flush=True)
     print(
         f"{len(seeds)} graphs, {totals['failures']} failed. The rest had {totals['ops']} ops,"
-        f" {totals['runs']} runs and {totals['schedules']} forced schedules. Of {totals['elements']}"
-        f" results, {totals['telling'] / max(totals['elements'], 1):.1%} had a narrow interval."
+        f" {totals['runs']} runs and {totals['schedules']} forced schedules."
+        f" Of {totals['elements']} results,"
+        f" {totals['telling'] / max(totals['elements'], 1):.1%} had a narrow interval."
     )
     if totals["failures"] and not options.no_shrink:
         print(f"Each failure is in {options.keep}/SEED.")

@@ -1,7 +1,8 @@
 """Interval arithmetic: for each element, every value that docs/numerics.md lets a kernel give.
 
-A fixed tolerance cannot judge a random graph: after a cancellation, a comparison or a floor, correct
-results differ by any amount. An interval is wide just there, and a point where the ops are exact.
+A fixed tolerance cannot judge a random graph: after a cancellation, a comparison or a floor,
+correct results differ by any amount. An interval is wide just there, and a point where the ops are
+exact.
 """
 
 import itertools

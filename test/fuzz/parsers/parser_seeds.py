@@ -109,7 +109,8 @@ def ptx_seeds():
         for line, form in re.findall(r"(([a-z]\w*\.[\w.:]+)\s[^;\"'()]*;)", text):
             if form not in seen and len(line) <= LARGEST_SEED // 4:
                 seen.add(form)
-                yield f"{start}{line}\n}}".encode()
+                instruction = re.sub(r"\w+_param_\d+", "in", line)
+                yield f"{start}{instruction}\n}}".encode()
 
 
 def ptx_texts():
