@@ -63,6 +63,14 @@ def test_attention_that_sees_no_key(check, zero, schedule):
     )
 
 
+@pytest.mark.parametrize("kind", ["attention", "chained_matmul"])
+@pytest.mark.parametrize("window", [{}, {"first": -1, "last": 5}], ids=["whole", "window"])
+def test_a_weighted_sum_of_no_keys(check, kind, window):
+    weights = normal("f16", 32, 64) @ normal("f16", 64, 0)
+    options = window | ({"zero": "masked"} if kind == "attention" else {})
+    check(ops.weighted_sum(kind, "f16", weights, normal("f16", 0, 64), **options))
+
+
 def unstreamable_scores(kind):
     product = ops.matmul(normal("f16", 24, 16), normal("f16", 16, 40), "f32")
     return {

@@ -114,15 +114,19 @@ static void spellOut(ChainedMatmulOp op) {
   replace(op, weights.matmul(weights.with(op.getValues()), op.getTf32()));
 }
 
+static bool hasNoKeys(Value weights) { return getShape(weights).back() == 0; }
+
 bool graph::spellOutUnstreamable(func::FuncOp graph) {
   bool hasChanged = false;
   for (AttentionOp op : llvm::to_vector(graph.getOps<AttentionOp>()))
-    if (!canStream(op.getScores(), op.getValues())) {
+    if (hasNoKeys(op.getScores()) ||
+        !canStream(op.getScores(), op.getValues())) {
       spellOut(op);
       hasChanged = true;
     }
   for (ChainedMatmulOp op : llvm::to_vector(graph.getOps<ChainedMatmulOp>()))
-    if (!canChain(findWeightChain(op.getWeights()), op.getValues())) {
+    if (hasNoKeys(op.getWeights()) ||
+        !canChain(findWeightChain(op.getWeights()), op.getValues())) {
       spellOut(op);
       hasChanged = true;
     }
