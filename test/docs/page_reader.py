@@ -134,7 +134,8 @@ class Reader:
         assert steps and not before, f"{block.place}: a console block starts with `$ `"
         for step in steps:
             command, *shown = split_commands(step)
-            output = self.run(command, block.place)
+            # The linker warns about the sanitizers' runtime.
+            output = re.sub(r".*libclang_rt\.asan.*\n", "", self.run(command, block.place))
             message = f"{block.place}: `{command}` now prints:\n{output[:20000]}"
             assert matches("\n".join(shown), output), message
 

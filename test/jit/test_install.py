@@ -85,12 +85,16 @@ def test_c_program_needs_only_the_small_runtime(prefix, example, tmp_path):
         assert run(program, artifact, status=status).startswith(RIGHT) == (status == 0)
 
     runtime = alone / "lib/libtilefuse.so"
-    assert runtime.stat().st_size < 2_000_000
     loaded = re.findall(r"^\s*(\S+) => (.*) \(", run("ldd", program), re.M)
     assert ("libtilefuse.so.0", f"{runtime}.0") in loaded
     names = " ".join(name for name, _ in loaded) + run("nm", "-C", "-j", runtime)
     assert not re.search("llvm|mlir", names, re.I)
     assert "the component 'jit' is not installed" in configure(example, alone, status=1)
+
+
+@pytest.mark.unsanitized("its checks make the code larger")
+def test_the_runtime_is_under_2_mb(prefix):
+    assert (prefix / "lib/libtilefuse.so").stat().st_size < 2_000_000
 
 
 def test_c_program_uses_the_jit_through_pkg_config(prefix, example):

@@ -1,5 +1,6 @@
 """Runs the cases that need a CUDA driver or PyTorch, each in a process that has it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,8 @@ assert tilefuse.compile({SUBTRACT!r}, device="sim")([[3] * 4], [[1] * 4]).sum() 
 assert importlib.metadata.entry_points(group="torch_dynamo_backends")
 print(pathlib.Path("/proc/self/maps").read_text())"""
     variables = {"PYTHONPATH": str(tmp_path / "python/site"), "TILEFUSE_CACHE": "off"}
+    sanitizers = {"LD_PRELOAD", "ASAN_OPTIONS", "UBSAN_OPTIONS"}
+    variables |= {name: os.environ[name] for name in sanitizers & os.environ.keys()}
     maps = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True)
     assert f"{tmp_path}/lib/libtilefuse-jit.so" in maps
     assert str(BUILD_DIR) not in maps

@@ -39,7 +39,8 @@ std::vector<uint8_t> gatherArguments(const Kernel &kernel, void **arguments,
     return parameters;
   }
   for (const Parameter &parameter : kernel.parameters) {
-    const auto *value = static_cast<const uint8_t *>(required(arguments++));
+    const auto *value = static_cast<const uint8_t *>(required(arguments));
+    ++arguments;
     std::copy_n(&required(value), parameter.size,
                 parameters.data() + parameter.offset);
   }

@@ -52,9 +52,11 @@ int tilefuse_sim_last_launch_lines(uint64_t capacity,
     const std::vector<LineCounters> &lines = finishLastLaunch(driver).lines;
     required(outCount) = lines.size();
     for (const LineCounters &line :
-         std::span(lines).first(std::min<uint64_t>(capacity, lines.size())))
-      required(outLines++) = {line.line, line.executions, line.globalSectors,
-                              line.sharedBankConflicts, line.divergentBranches};
+         std::span(lines).first(std::min<uint64_t>(capacity, lines.size()))) {
+      required(outLines) = {line.line, line.executions, line.globalSectors,
+                            line.sharedBankConflicts, line.divergentBranches};
+      ++outLines;
+    }
   }));
 }
 

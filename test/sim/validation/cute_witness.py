@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -38,7 +39,9 @@ def _compile(source, arch):
         output = Path(scratch, "witness.ptx")
         flags = ["-std=c++17", "-DNDEBUG", "--expt-relaxed-constexpr", f"-arch=compute_{arch}"]
         command = [nvcc, "-ptx", *flags, *(f"-I{path}" for path in headers), source, "-o", output]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        # nvcc crashes if the sanitizers' runtime is preloaded.
+        env = os.environ | {"LD_PRELOAD": ""}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return output.read_text()
 
