@@ -81,6 +81,11 @@ def holds_softmax_weights(operand):
     return "exp" in ops
 
 
+def sum_overflows(values, axis):
+    """Attention adds up its values, with weights of up to 1, before it divides."""
+    return values.magnitude().sum(axis, keepdims=True) > 2.0**127
+
+
 class Oracle:
     def __init__(self, symbols, run, precision="f32"):
         self.symbols, self.run, self.precision = symbols, run, precision
@@ -203,6 +208,8 @@ class Oracle:
         result = self.multiply(a, b, type, node["tf32"])
         if is_factored and self.has_huge_values(node):
             return result.forget(np.ones(result.low.shape, bool))
+        result = result.forget(sum_overflows(b, -2)) if lhs_weighs and type in FLOATS else result
+        result = result.forget(sum_overflows(a, -1)) if rhs_weighs and type in FLOATS else result
         is_regrouped = lhs_weighs or rhs_weighs or is_factored
         return self.where_finite(result, a, b) if is_regrouped else result
 
@@ -253,4 +260,4 @@ class Oracle:
         result = self.where_finite(self.multiply(weights, values, type), weights, values)
         is_masked = iv.compare("eq", top, exactly(-np.inf, "f32"))
         result = iv.select(is_masked, zero if node["zero"] else exactly(np.nan, "f32"), result)
-        return result.forget(~values.is_finite().all(-2, keepdims=True))
+        return result.forget(~values.is_finite().all(-2, keepdims=True) | sum_overflows(values, -2))

@@ -89,7 +89,7 @@ def either(a, b):
 
 def maybe_rounded(x, type):
     """An op may round to its own type, keep f32, or fuse into the next one unrounded."""
-    for each in {type, "f32"}:
+    for each in ("f32", type):
         low, high = round_to(x.low, each), round_to(x.high, each)
         x = Reals(np.minimum(x.low, low), np.maximum(x.high, high), x.nan)
     return x

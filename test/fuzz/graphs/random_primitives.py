@@ -6,7 +6,7 @@ import graph_nodes as ops
 import numpy as np
 from element_types import BYTES, DTYPES, FLOAT_BYTES, FLOATS, INTEGER_BYTES, INTEGERS, NUMBERS
 from random_tensors import require
-from symbolic_sizes import apply
+from symbolic_sizes import apply, names_in, value_of
 
 FLOAT_FUNCTIONS = ["neg", "abs", "floor", "ceil", "round", "exp", "expm1", "sin", "cos", "atan"]
 FLOAT_FUNCTIONS += ["tanh", "tanh", "erf", "sigmoid", "sigmoid", "sqrt", "log", "log1p"]
@@ -98,6 +98,12 @@ def reshape(s, x):
     return ops.reshape(x, shape)
 
 
+def at_most(count, limit):
+    """Graph text takes no formula whose value is fixed."""
+    is_fixed = value_of(count, dict.fromkeys(names_in(count), 0)) >= limit
+    return limit if is_fixed else apply("min", count, limit)
+
+
 def slice_of(s, size):
     """A start, a step and a count."""
     step = s.pick(1, 1, 1, 1, 2, 3, -1, -1, -2)
@@ -105,7 +111,7 @@ def slice_of(s, size):
     left = size - skipped if s.least(size) >= skipped else apply("max", size - skipped, 0)
     count = (left + (abs(step) - 1)) // abs(step)
     if s.chance(0.3):
-        count = s.pick(apply("min", count, s.fixed_size(64)), count // 2, min(s.least(count), 1))
+        count = s.pick(at_most(count, s.fixed_size(64)), count // 2, min(s.least(count), 1))
     return (skipped if step > 0 else size - 1 - skipped), step, count
 
 
