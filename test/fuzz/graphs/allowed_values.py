@@ -3,7 +3,7 @@
 import integer_ops
 import intervals as iv
 import numpy as np
-from element_types import BYTES, DTYPES, FLOAT_BYTES, FLOATS, FORMATS, is_float
+from element_types import BYTES, DTYPES, FLOAT_BYTES, FLOATS, FORMATS, is_float, largest
 from graph_nodes import in_order
 from intervals import Integers, exactly, maybe_rounded, rearranged, widened, with_ulps
 from symbolic_sizes import value_of, values_of
@@ -86,6 +86,13 @@ def sum_overflows(values, axis):
     return values.magnitude().sum(axis, keepdims=True) > 2.0**127
 
 
+def above_their_mask(scores, mask, type):
+    """Beside a kept key, the lowest float may count as -inf. That shows if all are as low."""
+    is_filled = mask.high == -largest(type)
+    is_mixed = is_filled.any(-1, keepdims=True) & ~is_filled.all(-1, keepdims=True)
+    return scores.forget(is_mixed & (scores.low < -largest(type) / 2).all(-1, keepdims=True))
+
+
 class Oracle:
     def __init__(self, symbols, run, precision="f32"):
         self.symbols, self.run, self.precision = symbols, run, precision
@@ -126,7 +133,10 @@ class Oracle:
             case "compare":
                 return iv.compare(node["predicate"], *operands)
             case "select":
-                return iv.select(*operands)
+                result = iv.select(*operands)
+                return (
+                    above_their_mask(result, result, type) if type in FLOATS and shape else result
+                )
             case "bits":
                 return float_bits(*operands)
             case "cast":
@@ -150,7 +160,8 @@ class Oracle:
 
     def compute_reals(self, node, operands, math_error):
         if node.op == "add" and is_mask(node.operands[1]):
-            return self.add_mask(*operands)
+            total = self.add_mask(*operands)
+            return above_their_mask(total, operands[1], node.type) if node.shape else total
         if node.op in iv.EXACT:
             return iv.EXACT[node.op](*operands)
         if node.op == "pow":

@@ -134,3 +134,27 @@ def test_some_element_equals_a_maximum_from_another_kernel(check, predicate, is_
     long = normal("f16", 2, 200000) * 1.3
     long = ops.cast(long, "f32") if is_widened else long
     check(ops.compare(predicate, long, ops.reduce("max", long, 1)))
+
+
+@pytest.mark.parametrize("type", ["f32", "f16"])
+@pytest.mark.parametrize("is_deferred", [False, True])
+@pytest.mark.parametrize("part", ["shifted", "terms", "total", "weights"])
+def test_a_cast_within_softmax_rounds(check, part, is_deferred, type):
+    def step(name, x):
+        return ops.cast(ops.cast(x, "bf16"), "f32") if name == part else x
+
+    def weigh(weights):
+        return ops.cast(ops.cast(step("weights", weights), type) @ normal(type, 24, 8), "f32")
+
+    scores = normal("f32", 32, 16) @ normal("f32", 16, 24, scale=0.5)
+    terms = step("terms", step("shifted", scores - ops.reduce("max", scores, -1)).apply("exp"))
+    total = step("total", ops.reduce("sum", terms, -1))
+    check(weigh(terms) / total if is_deferred else weigh(terms / total))
+
+
+def test_shifted_scores_are_rounded_even_to_the_type_of_the_values(check):
+    scores = normal("f32", 32, 16) @ normal("f32", 16, 32)
+    shifted = ops.cast(ops.cast(scores - ops.reduce("max", scores, -1), "bf16"), "f32")
+    terms = shifted.apply("exp")
+    weights = ops.cast(terms / ops.reduce("sum", terms, -1), "bf16")
+    check(weights @ ops.given("bf16", (32, 32), [np.eye(32)]))

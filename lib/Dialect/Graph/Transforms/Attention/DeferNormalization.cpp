@@ -204,6 +204,8 @@ static std::optional<Softmax> matchSoftmax(const WeightedSum &sum) {
     return std::nullopt;
 
   Softmax softmax{sum.findScores(argument), ZeroRows::None, {}};
+  if (sum.hasForeignRounding(softmax.scores, sum.getWeightsOperand().get()))
+    return std::nullopt;
   bool isScaled = false;
   for (const RowStep &step : steps) {
     isScaled |= step.scales();

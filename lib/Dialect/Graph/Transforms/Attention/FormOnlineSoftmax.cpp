@@ -82,7 +82,8 @@ static std::optional<Normalization>
 matchNormalization(const WeightedSum &sum, const Element &exponential,
                    const Scores &scores) {
   std::optional<SoleUse> use = findSoleUse(sum.getResult());
-  if (!use || !dividesByRowSum(sum, *use, exponential))
+  if (!use || !dividesByRowSum(sum, *use, exponential) ||
+      sum.hasForeignRounding(scores, use->user.value))
     return std::nullopt;
   Normalization normalization{{use->operand}};
   while ((use = findSoleUse(use->user))) {

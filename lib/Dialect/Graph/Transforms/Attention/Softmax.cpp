@@ -15,12 +15,12 @@ using namespace mlir;
 using namespace tilefuse;
 using namespace tilefuse::graph;
 
-Path Path::skipCopies() const {
+Path Path::skipCopies(bool (*skipsCast)(Operation *)) const {
   Path path = *this;
   while (true) {
     if (isBijectiveView(path.element.getOp()))
       path.views.push_back(path.element);
-    else if (!isFloatCast(path.element.getOp()))
+    else if (!skipsCast(path.element.getOp()))
       return path;
     path.element = path.element.getOperand(0);
   }
@@ -172,7 +172,8 @@ bool WeightedSum::isReciprocalOfRowSum(const Element &factor,
 }
 
 Scores WeightedSum::findScores(const Path &argument) const {
-  Path path = argument.skipCopies();
+  // How a shifted score rounds depends on the shift, so that one must stay.
+  Path path = argument.skipCopies(isWideningCast);
   if (auto difference = matchDifference(path.element)) {
     Path shifted = path.getOperand(difference->first);
     if (isRowMaximum(difference->second, shifted.element)) {
@@ -244,6 +245,26 @@ bool WeightedSum::isMaskedRowTest(Element condition, bool truth,
     if (std::optional<Element> each = matchRowReduction(condition, combiner))
       if (std::optional<Element> tested = matchMaskedTest(*each, truth))
         return isSameElement(*tested, score);
+  return false;
+}
+
+bool WeightedSum::hasForeignRounding(const Scores &scores, Value result) const {
+  Operation *start = scores.path.element.getOp();
+  Type valueType = getElementType(getWeightsOperand().get());
+  SetVector<Value> reached;
+  reached.insert(result);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (!op || (start && !start->isBeforeInBlock(op)))
+      continue;
+    if (isFloatCast(op) && !isWideningCast(op) &&
+        getElementType(reached[next]) != valueType)
+      return true;
+    if (op == matmul)
+      reached.insert(getWeightsOperand().get());
+    else if (isElementwise(op) || isa<ReduceOp>(op))
+      reached.insert_range(op->getOperands());
+  }
   return false;
 }
 

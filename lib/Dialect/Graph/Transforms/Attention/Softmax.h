@@ -17,8 +17,8 @@ struct Path {
   Path getOperand(unsigned number) const {
     return {element.getOperand(number), views};
   }
-  /// Steps over bijective views and float casts.
-  Path skipCopies() const;
+  /// Steps over bijective views, and the casts that `skipsCast` accepts.
+  Path skipCopies(bool (*skipsCast)(mlir::Operation *) = isFloatCast) const;
 };
 
 /// The argument of an exponential, less what a softmax cancels.
@@ -68,6 +68,9 @@ public:
   /// Whether `condition == truth` says that every score of the row is -inf.
   bool isMaskedRowTest(Element condition, bool truth,
                        const Scores &scores) const;
+  /// Whether a cast between `scores` and `result` narrows to a type other than
+  /// the values', which is the only one that attention rounds its weights to.
+  bool hasForeignRounding(const Scores &scores, mlir::Value result) const;
 
   /// Swaps the last two axes if the matmul is transposed.
   mlir::Value orient(mlir::OpBuilder &builder, mlir::Value value) const;
