@@ -126,6 +126,15 @@ def arithmetic(function):
     return lambda a, b: at_corners(function, a, b).forget(is_wild(a) | is_wild(b))
 
 
+def add_off_ties(a, b):
+    """A term too small for float64 still decides which way a tie in f32 rounds."""
+    total = a + b
+    lost = (a - (total - (total - a))) + (b - (total - a))
+    below, above = np.nextafter(total, -np.inf), np.nextafter(total, np.inf)
+    is_tie = round_to(below, "f32") != round_to(above, "f32")
+    return np.where(is_tie & (lost < 0), below, np.where(is_tie & (lost > 0), above, total))
+
+
 def multiply(a, b):
     result = arithmetic(np.multiply)(a, b)
     nan = (a.has_zero() & np.isinf(b.low)) | (b.has_zero() & np.isinf(a.low))
@@ -184,8 +193,8 @@ EXACT = {
     "floor": rising(np.floor),
     "ceil": rising(np.ceil),
     "round": rising(np.rint),
-    "add": arithmetic(np.add),
-    "sub": arithmetic(np.subtract),
+    "add": arithmetic(add_off_ties),
+    "sub": arithmetic(lambda a, b: add_off_ties(a, -b)),
     "mul": multiply,
     "rem": remainder,
     "max": lambda a, b: at_corners(np.maximum, a, b),
