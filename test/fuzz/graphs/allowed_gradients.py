@@ -9,7 +9,7 @@ import math
 import intervals as iv
 import numpy as np
 from allowed_values import CHEAP_ERROR, PRECISE_ERROR, gather, view
-from element_types import FLOATS, is_float, round_to
+from element_types import FLOATS, is_float, largest, round_to
 from graph_nodes import in_order
 from intervals import Reals, divide, exactly, multiply, rearranged, widened, with_ulps
 from symbolic_sizes import values_of
@@ -168,7 +168,8 @@ class Sweep:
         shape = values_of(node.shape, self.oracle.symbols)
         gradient = rearranged(lambda x: np.broadcast_to(x, shape), gradient)
         # Where a value is not finite, docs/training.md has rules that plain calculus lacks.
-        gradient = gradient.forget(~gradient.is_finite() | gradient.nan)
+        overflows = gradient.magnitude() > largest("f32")
+        gradient = gradient.forget(~gradient.is_finite() | gradient.nan | overflows)
         if node in gradients:
             gradient = add(*(widened(each, 2.0**-23) for each in (gradients[node], gradient)))
         gradients[node] = gradient
