@@ -16,7 +16,7 @@ tilefuse_library(TilefuseCompiler PCH core
     Explain/RegionWork.cpp
     Explain/Roofline.cpp
     GraphText.cpp
-    GraphTextNesting.cpp
+    GraphTextGuard.cpp
     ModelLoad.cpp
     ModelState.cpp
     TunableKernel.cpp

@@ -2,7 +2,7 @@
 
 #include "GraphText.h"
 
-#include "GraphTextNesting.h"
+#include "GraphTextGuard.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/Verifier.h"
@@ -117,7 +117,7 @@ OwningOpRef<ModuleOp> tilefuse::readGraphText(MLIRContext &context,
                                               const SymbolValues &fixedDims) {
   FailureOr<std::string> text =
       decode(FileLineColLoc::get(&context, name, 1, 1), bytes);
-  if (failed(text) || failed(checkNesting(context, *text, name)))
+  if (failed(text) || failed(checkTextLimits(context, *text, name)))
     return nullptr;
   // The lexer needs the null byte that a std::string ends in.
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(

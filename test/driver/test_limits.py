@@ -210,6 +210,19 @@ def test_a_function_may_use_an_alias_any_number_of_times():
     accept(save_text(f"{text}func.func @f(%v0: !t) -> !t {{ {ops} return %v3 : !t }}"))
 
 
+def test_result_numbers():
+    def save(*uses):
+        ops = "".join(f"%v{i} = graph.neg {use} : !t\n" for i, use in enumerate(uses))
+        return save_text(f"!t = tensor<f32>\nfunc.func @f(%x: !t) -> !t {{ {ops} return %x : !t }}")
+
+    too_many = "the result numbers add up to over 1048576"
+    accept(save("%x#0"))
+    assert "undeclared SSA value" in refuse(save(*[f"%y#{2**20}"] * 2))
+    assert too_many in refuse(save(f"%y#{2**20 + 1}"))
+    assert too_many in refuse(save(f"%x // far\n #{2**28}"))
+    assert too_many in refuse(save(*(f"%y{i}#{2**19}" for i in range(1000))))
+
+
 def test_json():
     accept(save_aten([2], note="[" * 255 + "]" * 255))
     assert "nested over 256 deep" in refuse(save_aten([2], note="[" * 256 + "]" * 256))

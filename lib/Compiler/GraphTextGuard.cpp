@@ -1,20 +1,24 @@
-//===- GraphTextNesting.cpp - Guards MLIR's parser from deep text ---------===//
+//===- GraphTextGuard.cpp - Limits that MLIR's parser lacks ---------------===//
 //
 // The parser recurses with no limit of its own: for each open bracket, each
 // sign, and each operator of an affine expression. What walks or prints an
-// attribute also recurses through the aliases in it.
+// attribute also recurses through the aliases in it. At `%x#n`, the parser
+// makes room for n results before it knows whether %x has them.
 //
 //===----------------------------------------------------------------------===//
 
-#include "GraphTextNesting.h"
+#include "GraphTextGuard.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 
+#include <utility>
+
 using namespace mlir;
 
 static constexpr int64_t mostDepth = 200, mostAliases = 1 << 16;
+static constexpr uint64_t mostResults = 1 << 20;
 
 /// Returns the length of the token, or of the part of one, that starts `text`.
 static size_t measureToken(StringRef text) {
@@ -93,11 +97,36 @@ private:
   llvm::StringMap<Alias> aliases;
   Alias *defined = nullptr;
 };
+
+class ResultNumbers {
+public:
+  /// Takes the next token, and says which limit it breaks.
+  std::optional<std::string> add(StringRef token) {
+    StringRef value = std::exchange(previous, token);
+    uint64_t number = 0;
+    if (!value.starts_with("%") || !token.consume_front("#") ||
+        token.consumeInteger(10, number))
+      return std::nullopt;
+    uint64_t &known = greatest[value];
+    if (number <= known)
+      return std::nullopt;
+    if (number - known > mostResults - total)
+      return "the result numbers add up to over " + llvm::utostr(mostResults);
+    total += number - std::exchange(known, number);
+    return std::nullopt;
+  }
+
+private:
+  StringRef previous;
+  llvm::StringMap<uint64_t> greatest;
+  uint64_t total = 0;
+};
 } // namespace
 
-LogicalResult tilefuse::checkNesting(MLIRContext &context, StringRef text,
-                                     StringRef name) {
+LogicalResult tilefuse::checkTextLimits(MLIRContext &context, StringRef text,
+                                        StringRef name) {
   Nesting nesting;
+  ResultNumbers results;
   for (size_t at = 0, length = 0; at < text.size(); at += length) {
     length = measureToken(text.substr(at));
     StringRef token = text.substr(at, length);
@@ -105,7 +134,10 @@ LogicalResult tilefuse::checkNesting(MLIRContext &context, StringRef text,
     if (llvm::isSpace(token.front()) || token.front() == '\0' ||
         token.starts_with("//"))
       continue;
-    if (std::optional<std::string> broken = nesting.add(token)) {
+    std::optional<std::string> broken = nesting.add(token);
+    if (!broken)
+      broken = results.add(token);
+    if (broken) {
       StringRef before = text.take_front(at);
       return emitError(FileLineColLoc::get(&context, name,
                                            before.count('\n') + 1,
