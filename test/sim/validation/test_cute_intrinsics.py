@@ -16,6 +16,21 @@ def test_rounding_to_whole_numbers(newest_gpu, kernel):
     np.testing.assert_array_equal(y.T, [np.floor(x), np.ceil(x), np.trunc(x), np.rint(x)])
 
 
+def test_conversions_of_integers(newest_gpu):
+    ties = [257, 259, 2049, 2051, 65519, 65520, 2**31 + 2**23, 2**31 + 2**23 + 1]
+    spread = np.random.default_rng(0).integers(0, 2**64, 64, np.uint64)
+    x = np.array([*ties, *(int(each) >> shift for shift, each in enumerate(spread))], np.uint64)
+    reals, words = np.zeros((x.size, 4), np.float32), np.zeros(x.size, np.int32)
+    run(newest_gpu, "convert_integers", [x, reals, words], x.size)
+    low = x.astype(np.uint32).astype(np.float64)
+    fraction, exponent = np.frexp(low)
+    with np.errstate(over="ignore"):
+        halves = [each.astype(float).astype(np.float16) for each in (low, x, x // 3 % 2**16)]
+    bfloats = np.ldexp(np.rint(fraction * 256), exponent - 8)
+    np.testing.assert_array_equal(reals.T, [bfloats, *halves])
+    np.testing.assert_array_equal(words, np.trunc(x.astype(np.int16) / 7))
+
+
 def test_shuffles_votes_and_counting_barriers(newest_gpu):
     x = np.random.default_rng(0).integers(1, 9, (2, 32), np.int32)
     x[1, 7] = 0

@@ -28,6 +28,18 @@ extern "C" __global__ void round_bf16_to_whole(const float *x, float4 *y) {
   y[threadIdx.x] = roundHalf(__float2bfloat16(x[threadIdx.x]));
 }
 
+extern "C" __global__ void convert_integers(const uint64_t *x, float *reals,
+                                            int *words) {
+  const unsigned at = threadIdx.x;
+  const uint64_t value = x[at];
+  reals[4 * at] = __uint2bfloat16_rn(value);
+  reals[4 * at + 1] = __uint2half_rn(value);
+  reals[4 * at + 2] = __ull2half_rn(value);
+  // Arithmetic keeps the conversions out of the loads and stores.
+  words[at] = static_cast<int16_t>(value) / static_cast<int16_t>(7);
+  reals[4 * at + 3] = __ushort2half_rn(static_cast<uint16_t>(value / 3));
+}
+
 /// Each result takes one row of `y`.
 extern "C" __global__ void across_lanes(const int *x, int *y) {
   constexpr unsigned everyLane = ~0U;
